@@ -49,7 +49,7 @@ else:
         return Worker
 
 
-Registry.automatic.append(sentry_once_initialised)
+Registry.automatic["sentry_sdk"] = sentry_once_initialised
 
 __all__ = [
     "Backoff",

@@ -57,7 +57,8 @@ class BulkEnqueue:
         self._template = template
         scope = producer.scope.get()
         self._batch = scope.batch if scope else None
-        self._has_middleware = producer.has_middleware()
+        producer.registry.wake_integrations()
+        self._has_middleware = bool(producer.registry.enqueue_middleware)
         self._chunk = _Chunk()
         self._checked: list[tuple[list[Parcel], int]] = []
         self._in_flight: asyncio.Task[None] | None = None

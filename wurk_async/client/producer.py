@@ -60,7 +60,7 @@ class Scope:
 class Producer:
     def __init__(self, client: "Client") -> None:
         self._client = client
-        self._registry = client.registry
+        self.registry = client.registry
         self._sessions = client.sessions
         self.scope: ContextVar[Scope | None] = ContextVar("wurk_async.scope", default=None)
         # While set, takes each parcel in place of Redis.
@@ -76,13 +76,10 @@ class Producer:
     ) -> Awaitable[JobHandle[Any]]:
         scope = self.scope.get()
         fields = template.draft(scope.batch if scope else None, awaited)
-        if self.has_middleware():
+        self.registry.wake_integrations()
+        if self.registry.enqueue_middleware:
             return self.through_middleware(template, fields, args, kwargs, self._store, tick)
         return self._store(template, fields, template.seal(fields, args, kwargs, tick))
-
-    def has_middleware(self) -> bool:
-        self._registry.wake_integrations()
-        return bool(self._registry.enqueue_middleware)
 
     async def through_middleware(
         self,
@@ -102,7 +99,7 @@ class Producer:
             return handle
 
         job = Job(fields, list(args), dict(kwargs), template.settings, self._client)
-        returned = await hooks.chain(self._registry.enqueue_middleware, innermost)(job)
+        returned = await hooks.chain(self.registry.enqueue_middleware, innermost)(job)
         return handle or returned
 
     def shard_for(self, template: Template, fields: Fields, op: Op) -> int:

@@ -3,7 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, Unpack
+from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, Unpack
 
 from wurk_async.client import blocking
 from wurk_async.client.bulk import BulkEnqueue, Calls
@@ -19,11 +19,7 @@ from wurk_async.model.registry import TaskSpec
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-
-class Binding(NamedTuple):
-    client: Client
-    template: Template
+Binding: TypeAlias = tuple[Client, Template]
 
 
 class Task(HookDecorators, ABC, Generic[P, R]):
@@ -68,7 +64,7 @@ class Task(HookDecorators, ABC, Generic[P, R]):
 
     @property
     def template(self) -> Template:
-        return self._binding().template
+        return self._binding()[1]
 
     def __repr__(self) -> str:
         return f"<Task {self.name!r}>"
@@ -91,7 +87,7 @@ class DeclaredTask(Task[P, R]):
         layers = (client.registry.defaults, *self._alone.layers)
         spec = TaskSpec(self.name, self.function, layers, self._hooks, self._alone.codec)
         client.registry.add(spec)
-        self._bound = Binding(client, Template(spec, {}))
+        self._bound = client, Template(spec, {})
 
     async def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """The plain function, here and now."""
@@ -115,8 +111,8 @@ class RemoteTask(Task[..., Any]):
     def _binding(self) -> Binding:
         registry = self._client.registry
         spec = registry.tasks.get(self.name)
-        if self._bound is None or (spec and spec is not self._bound.template.spec):
-            self._bound = Binding(self._client, Template(registry.spec_of(self.name), {}))
+        if self._bound is None or (spec and spec is not self._bound[1].spec):
+            self._bound = self._client, Template(registry.spec_of(self.name), {})
         return self._bound
 
 
@@ -142,6 +138,7 @@ class Override(Task[P, R]):
     def _binding(self) -> Binding:
         base = self._base._binding()
         if self._bound is None or base is not self._built_on:
-            self._bound = Binding(base.client, Template(base.template.spec, self._changes))
+            client, template = base
+            self._bound = client, Template(template.spec, self._changes)
             self._built_on = base
         return self._bound

@@ -1,6 +1,7 @@
 """Everything an app has declared, in the form that workers and producers read."""
 
 import inspect
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -47,8 +48,9 @@ class Periodic:
 
 
 class Registry:
-    # Integrations that switch themselves on: each is tried until it returns True.
-    automatic: ClassVar[list[Callable[["Registry"], bool]]] = []
+    # Integrations that switch themselves on, by the module that each waits for. Once the program
+    # has imported that module, the integration is tried until it returns True.
+    automatic: ClassVar[dict[str, Callable[["Registry"], bool]]] = {}
 
     def __init__(self, defaults: Layer) -> None:
         self.defaults = defaults
@@ -61,7 +63,7 @@ class Registry:
         self.in_child: list[Callable[[Job], AbstractContextManager[None]]] = []
         self.resources: list[Resource[Any]] = []
         self.periodic: dict[str, Periodic] = {}
-        self._dormant = list(self.automatic)
+        self._dormant = tuple(self.automatic)
 
     def add(self, spec: TaskSpec) -> None:
         checks.unused_task_name(spec.name, self.tasks)
@@ -80,9 +82,9 @@ class Registry:
         return list(dict.fromkeys(named)) or [self.settings.queue]
 
     def wake_integrations(self) -> None:
-        for integration in self._dormant:
-            if integration(self):
-                self._dormant = [each for each in self._dormant if each is not integration]
+        for module in self._dormant:
+            if module in sys.modules and self.automatic[module](self):
+                self._dormant = tuple(filter(module.__ne__, self._dormant))
 
 
 def is_async(function: Callable[..., Any]) -> bool:

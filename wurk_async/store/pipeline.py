@@ -17,19 +17,30 @@ from wurk_async.store.script import MAX_BLOBS, Op
 
 # A second short of the ten that callers are promised.
 PATIENCE = 9.0
-_MAX_OPS = 128
-_MAX_BYTES = 4 * 1024 * 1024
+# What keeps a request's script short: it is full at 4 MB, at 1,000 blobs or at 128 ops.
+_ROOM = 4_000_000
+_BLOB_WEIGHT = _ROOM // MAX_BLOBS
+_OP_WEIGHT = _ROOM // 128
 
 
 class _Request:
-    __slots__ = ("blobs", "bytes", "listeners", "opened_at", "ops")
+    __slots__ = ("blobs", "listeners", "listening", "merges", "opened_at", "ops", "room")
 
     def __init__(self, opened_at: float) -> None:
         self.opened_at = opened_at
+        self.room = _ROOM
         self.ops: list[Op] = []
         self.listeners: list[list[asyncio.Future[Any]]] = []
-        self.blobs = 0
-        self.bytes = 0
+        # Pushes to one queue share their params object, and become one op.
+        self.merges: object = None
+
+    def begin(self, op: Op) -> None:
+        self.blobs: list[bytes] = []
+        self.listening: list[asyncio.Future[Any]] = []
+        self.ops.append(Op(op.name, op.params, self.blobs))
+        self.listeners.append(self.listening)
+        self.merges = op.params if op.name == PUSH else None
+        self.room -= _OP_WEIGHT
 
 
 class Pipeline:
@@ -49,26 +60,15 @@ class Pipeline:
 
     def submit(self, op: Op) -> "asyncio.Future[Any]":
         """Ops are applied in the order of these calls."""
-        params, blobs = op.params, op.blobs
-        request = self._waiting[-1] if self._waiting else self._open_request()
-        if (
-            request.blobs + len(blobs) > MAX_BLOBS
-            or request.bytes > _MAX_BYTES
-            or len(request.ops) >= _MAX_OPS
-        ) and request.ops:
+        if not self._waiting or (request := self._waiting[-1]).room <= 0:
             request = self._open_request()
-        request.blobs += len(blobs)
-        for blob in blobs:
-            request.bytes += len(blob)
-
-        future: asyncio.Future[Any] = asyncio.Future(loop=self._loop)
-        if request.ops and request.ops[-1].params is params and op.name == PUSH:
-            # Pushes to one queue share their params object, and become one op.
-            request.ops[-1].blobs.extend(blobs)  # type: ignore[attr-defined]
-            request.listeners[-1].append(future)
-        else:
-            request.ops.append(Op(op.name, params, list(blobs)))
-            request.listeners.append([future])
+        if request.merges is not op.params:
+            request.begin(op)
+        for blob in op.blobs:
+            request.blobs.append(blob)
+            request.room -= len(blob) + _BLOB_WEIGHT
+        future = self._loop.create_future()
+        request.listening.append(future)
         return future
 
     async def submit_all(self, ops: Iterable[Op]) -> list[Any]:
@@ -125,7 +125,7 @@ class Pipeline:
                     last_answer = self._loop.time()
                 except Exception as error:
                     replies = [error] * len(request.ops)
-                self._last_was_alone = request.blobs <= 1 and len(request.ops) == 1
+                self._last_was_alone = len(request.blobs) <= 1 and len(request.ops) == 1
                 _answer(request, replies)
         except asyncio.CancelledError:
             self._abandon([request])

@@ -64,7 +64,7 @@ class CallCodec:
         self._name = name
         self._signature = inspect.signature(function or _any_call)
         self._names = Names(function) if function else _NO_NAMES
-        self._shapes: dict[object, tuple[list[Slot], dict[str, Slot]]] = {}
+        self._shapes: dict[object, list[Slot]] = {}
 
     @functools.cached_property
     def result(self) -> Slot:
@@ -76,14 +76,30 @@ class CallCodec:
         return any(codec for codec, _ in self._codecs.values())
 
     def encode(
-        self, args: Sequence[Any], kwargs: Mapping[str, Any]
+        self,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        step: Callable[[Slot, Any], Any] = Slot.encode,
     ) -> tuple[list[Any], dict[str, Any]]:
-        return self._convert(Slot.encode, args, kwargs)
+        """With `Slot.decode` as its step, it goes the other way."""
+        # Binding is slow and depends only on a call's shape, so it is done once for each.
+        shape = (len(args), *kwargs) if kwargs else len(args)
+        slots = self._shapes.get(shape)
+        if slots is None:
+            slots = self._learn(shape, len(args), [*kwargs])
+        placed: list[Any] = []
+        named: dict[str, Any] = {}
+        for value in args:
+            placed.append(step(slots[len(placed)], value))
+        if kwargs:
+            for name, value in kwargs.items():
+                named[name] = step(slots[len(placed) + len(named)], value)
+        return placed, named
 
     def decode(
         self, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> tuple[list[Any], dict[str, Any]]:
-        return self._convert(Slot.decode, args, kwargs)
+        return self.encode(args, kwargs, Slot.decode)
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> inspect.BoundArguments:
         try:
@@ -96,22 +112,7 @@ class CallCodec:
         parameters = self._signature.parameters.values()
         return {each.name: self._names.codec_of(each.annotation) for each in parameters}
 
-    def _convert(
-        self, step: Callable[[Slot, Any], Any], args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> tuple[list[Any], dict[str, Any]]:
-        # Binding is slow and depends only on a call's shape, so it is done once for each.
-        shape = (len(args), *kwargs) if kwargs else len(args)
-        slots = self._shapes.get(shape)
-        if slots is None:
-            slots = self._match(len(args), list(kwargs))
-            if len(self._shapes) < _MAX_SHAPES:
-                self._shapes[shape] = slots
-        named = {}
-        for name in kwargs:
-            named[name] = step(slots[1][name], kwargs[name])
-        return [*map(step, slots[0], args)], named
-
-    def _match(self, count: int, names: list[str]) -> tuple[list[Slot], dict[str, Slot]]:
+    def _learn(self, shape: object, count: int, names: list[str]) -> list[Slot]:
         found: dict[int | str, Slot] = {}
         bound = self.bind(range(count), {name: name for name in names})
         for parameter, places in bound.arguments.items():
@@ -119,4 +120,7 @@ class CallCodec:
             for place in places if spread else [places]:
                 label = place if spread else parameter
                 found[place] = Slot(f"argument {label!r} of {self._name}", *self._codecs[parameter])
-        return [found[index] for index in range(count)], {name: found[name] for name in names}
+        slots = [found[place] for place in (*range(count), *names)]
+        if len(self._shapes) < _MAX_SHAPES:
+            self._shapes[shape] = slots
+        return slots
