@@ -1,5 +1,6 @@
 """Paging and searching."""
 
+import gc
 import json
 from datetime import UTC, datetime
 
@@ -9,6 +10,7 @@ from tests.support.jobs import raw_job
 from wurk_async import ConfigurationError, Wurk
 from wurk_async.admin import job_set
 from wurk_async.store.tags import key_prefix
+from wurk_async.store.walks import SortedSet
 
 
 async def all_pages(jobs, between=lambda page: None, **options):
@@ -75,6 +77,30 @@ async def test_search_looks_at_values_and_whole_ids_only(app, bury):
     bury(1, jid="abc987", error_message="Disk full")
     texts = ["disk FULL", "mail", "oserr", "abc987", "987", "created_at", "class"]
     assert [await app.admin.dead.count(text=text) for text in texts] == [1, 1, 1, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("ascii_only", [True, False])
+async def test_a_job_is_found_however_its_json_is_written(app, db, ascii_only):
+    job = {"class": "Café", "jid": "j1", "args": ["a/b Straße\t", 2.5], "error_class": "E"}
+    raw = json.dumps(job, ensure_ascii=ascii_only).replace("/", "\\/")
+    db.zadd("dead", {raw.replace('"E"', '"\\u0045"' if ascii_only else '"E"'): 1, "[7": 2})
+    wanted = [{"task": "Café"}, {"error": "E"}, {"id": "j1"}, {"queue": "default", "error": "E"}]
+    texts = ["CAFÉ", "a/B", "STRASSE\t", "\t", "2.5", "[7", "malformedjob"]
+    for criteria in wanted + [{"text": text} for text in texts]:
+        assert await app.admin.dead.count(**criteria) == 1, criteria
+
+
+async def test_a_walk_that_is_dropped_logs_no_error_of_the_page_read_ahead(app, db, bury, caplog):
+    bury(1200)
+    pages = SortedSet("dead", await job_set.shards_of(app.client)).walk()
+    await anext(pages)
+    await app.admin.dead.count()
+    db.set("dead", "no longer a set")
+    await anext(pages)
+    await app.admin.stats()
+    await pages.aclose()
+    gc.collect()
+    assert caplog.records == []
 
 
 async def test_criteria_are_exact_and_combine(app, bury):

@@ -172,6 +172,17 @@ async def test_two_operators_retry_each_job_once_and_in_order(app, db, bury):
     assert [job["args"][0] for job in queued(db)] == list(range(1500))
 
 
+async def test_a_bulk_retry_that_is_cancelled_loses_nothing_and_can_be_repeated(app, db, bury):
+    bury(3000)
+    retrying = asyncio.create_task(app.admin.dead.retry_all())
+    while not db.llen("queue:default"):
+        await asyncio.sleep(0)
+    retrying.cancel()
+    await asyncio.wait([retrying])
+    assert 0 < (await app.admin.dead.retry_all()).done < 3000
+    assert [job["args"][0] for job in queued(db)] == list(range(3000))
+
+
 async def test_a_job_that_cannot_be_queued_stays_and_stops_no_other(app, db, bury):
     db.set("queue:wrong", "type")
     for queue in ("wrong", "a|b", "default"):

@@ -1,12 +1,13 @@
 """A set's failures by task and error, from the tallies of its shards."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Iterable
 
 from wurk_async.admin.views import FailureGroup, Failures, JobInfo, moment
 from wurk_async.store.tally import Count, Tally
-from wurk_async.store.walks import SortedSet
+from wurk_async.store.walks import Cut, SortedSet
 
 _SAMPLES_AT_ONCE = 10
 
@@ -21,11 +22,15 @@ async def summarise(
         return sum(each.covered for each in tallies), sum(each.total for each in tallies)
 
     for tally in tallies:
+        began = time.monotonic()
         async for _ in tally.steps():
             if progress:
                 progress(*coverage())
-            if time.monotonic() > stop_at:
+            # Time is left for one more step, and for about as long again to save and answer.
+            now = time.monotonic()
+            if now + 2 * (now - began) > stop_at:
                 break
+            began = now
         await tally.save()
 
     counts = _merged(count for tally in tallies for count in tally.counts)
@@ -51,8 +56,17 @@ def _merged(counts: Iterable[Count]) -> list[Count]:
 
 
 async def _with_sample(source: SortedSet, count: Count) -> FailureGroup:
-    entry = await source.find(count.last_ref)
-    sample = JobInfo.of(entry.raw, entry.score, entry.ref) if entry else None
+    sample = await _sample(source, count)
     return FailureGroup(
         count.task, count.error, count.jobs, moment(count.first), moment(count.last), sample
     )
+
+
+async def _sample(source: SortedSet, count: Count) -> JobInfo | None:
+    if count.last_ref:
+        entries = [entry] if (entry := await source.find(count.last_ref)) else []
+    else:
+        just_above = Cut(math.nextafter(count.last, math.inf))
+        entries = await anext(source.walk(Cut(count.last), just_above, first_page=4), [])
+    jobs = (JobInfo.of(entry.raw, entry.score, entry.ref) for entry in entries)
+    return next((job for job in jobs if (job.task, job.error_class) == count[:2]), None)

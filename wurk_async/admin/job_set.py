@@ -18,8 +18,8 @@ from wurk_async.store import manual, walks
 from wurk_async.store.pipeline import Pipeline
 from wurk_async.store.walks import BOTTOM, Cut, Entry, SortedSet
 
-# How long one call goes on reading before it answers with what it has.
-PATIENCE = 0.1
+# How long a page goes on reading before it answers with what it has.
+PATIENCE = 0.06
 
 
 async def shards_of(client: Client) -> list[Pipeline]:
@@ -58,12 +58,13 @@ class JobSet:
         async for entries in source.walk(
             low, high, descending=self._descending, first_page=limit + 1
         ):
+            candidates = set(map(id, wanted.candidates(entries)))
             for entry in entries:
                 enough = len(jobs) >= limit or time.monotonic() > stop_at
                 # No cut parts identical entries of two shards.
                 if enough and last and last.below != entry.below:
                     return Page(jobs, str(walks.between(last, entry)), total, scanned)
-                if wanted.match(entry.raw):
+                if id(entry) in candidates and wanted.match(entry.raw):
                     jobs.append(_info(entry))
                 scanned, last = scanned + 1, entry
         return Page(jobs, None, total, scanned)
@@ -92,7 +93,7 @@ class JobSet:
         self,
         limit: int = 50,
         *,
-        within: Duration | None = PATIENCE,
+        within: Duration | None = 0.1,
         progress: Callable[[int, int], object] | None = None,
     ) -> Failures:
         """Counts for `within`, and the next call goes on from there; with `None`, to the end."""
@@ -125,7 +126,7 @@ class JobSet:
 
     async def _matches(self, source: SortedSet, wanted: Filter) -> AsyncIterator[Entry]:
         async for entries in source.walk(high=wanted.ceiling, descending=self._descending):
-            for entry in entries:
+            for entry in wanted.candidates(entries):
                 if wanted.match(entry.raw):
                     yield entry
 

@@ -1,10 +1,11 @@
 """Retrying and deleting jobs of a sorted set: what each becomes, and the count of what was done."""
 
+import asyncio
 import contextlib
 import functools
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import TypeAlias
 
 from wurk_async.admin.filters import Filter
@@ -82,21 +83,36 @@ class Mover(contextlib.AsyncExitStack):
     async def move(
         self, set_name: str, entries: Sequence[Entry], wanted: Filter, move: Move
     ) -> None:
-        bound: dict[int, list[Op]] = {}
-        for entry in entries:
-            try:
-                fields = wanted.match(entry.raw)
-                if fields and (op := move(set_name, entry.raw, fields)):
-                    bound.setdefault(entry.shard, []).append(op)
-            except (MalformedJobError, ConfigurationError) as error:
-                self._reasons[str(error)] += 1
+        """Redis applies each request while the next is made ready."""
         replies: list[object] = []
-        for shard, ops in bound.items():
-            replies += await (await self._hand(shard)).apply(ops)
+        applying: asyncio.Task[list[object]] | None = None
+        try:
+            for shard, ops in manual.requests(self._ops(set_name, entries, wanted, move)):
+                hand = await self._hand(shard)
+                if applying:
+                    replies += await applying
+                applying = asyncio.Task(hand.apply(ops))
+                await asyncio.sleep(0)  # Lets the request leave.
+            if applying:
+                replies += await applying
+        finally:
+            if applying and applying.cancel():
+                await asyncio.wait([applying])
         for reply in replies:
             if reply != manual.DONE:
                 self._reasons[_REASONS[reply] if isinstance(reply, int) else str(reply)] += 1
         self._advance(len(entries), replies.count(manual.DONE))
+
+    def _ops(
+        self, set_name: str, entries: Sequence[Entry], wanted: Filter, move: Move
+    ) -> Iterator[tuple[int, Op]]:
+        for entry in wanted.candidates(entries):
+            try:
+                fields = wanted.match(entry.raw)
+                if fields and (op := move(set_name, entry.raw, fields)):
+                    yield entry.shard, op
+            except (MalformedJobError, ConfigurationError) as error:
+                self._reasons[str(error)] += 1
 
     async def clear(self, shard: int, queue: str, depth: int) -> None:
         """Takes no more than `depth`, so it ends however fast the queue is filled."""

@@ -1,7 +1,7 @@
 """Ops that an operator asks for: `manual.lua`."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 from wurk_async.model import notice, payload
@@ -16,8 +16,9 @@ from wurk_async.store.shard import Shard
 # The replies. TAKEN: an unfinished job has its id or its unique key, so it stays dead.
 GONE, DONE, TAKEN = 0, 1, 2
 
-_OPS_AT_ONCE = 64
-_CLEAR_EFFORT = 800
+# Each keeps a script to a millisecond or two.
+_EFFORT, _TRACKED_COSTS = 64, 5
+_CLEAR_EFFORT = 500
 
 
 def delete(set_name: str, raw: bytes, fields: Fields) -> Op:
@@ -50,6 +51,20 @@ def clear(queue: str, at_most: int) -> Op:
     return Op("manual.clear", details)
 
 
+def requests(moves: Iterable[tuple[int, Op]]) -> Iterator[tuple[int, list[Op]]]:
+    """Gathers each shard's ops into as many as one script should apply, keeping their order."""
+    gathered: dict[int, list[Op]] = {}
+    efforts: dict[int, int] = {}
+    for shard, op in moves:
+        gathered.setdefault(shard, []).append(op)
+        cost = _TRACKED_COSTS if "tracked" in op.params["job"] else 1
+        efforts[shard] = efforts.get(shard, 0) + cost
+        if efforts[shard] >= _EFFORT:
+            del efforts[shard]
+            yield shard, gathered.pop(shard)
+    yield from gathered.items()
+
+
 class Hand:
     """A connection of its own, whose requests are applied once, and even when Redis is full."""
 
@@ -58,12 +73,7 @@ class Hand:
 
     async def apply(self, ops: Sequence[Op]) -> list[Any]:
         """One reply for each op; for an op that failed, a `StoreError`."""
-        clock = asyncio.get_running_loop().time
-        replies = []
-        for start in range(0, len(ops), _OPS_AT_ONCE):
-            some = ops[start : start + _OPS_AT_ONCE]
-            replies += await self._channel.apply(some, clock() + PATIENCE)
-        return replies
+        return await self._channel.apply(ops, asyncio.get_running_loop().time() + PATIENCE)
 
     async def __aenter__(self) -> Self:
         return self

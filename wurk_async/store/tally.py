@@ -8,21 +8,29 @@ itself, so callers need no lock: whoever saves last is as right as any other.
 """
 
 import time
-from collections.abc import AsyncIterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import orjson
 
-from wurk_async.model import stored
+from wurk_async.model import payload, stored
 from wurk_async.store import walks
 from wurk_async.store.pipeline import Pipeline
 from wurk_async.store.script import Op
 from wurk_async.store.walks import BOTTOM, Cut, Entry, SortedSet
 
 STRETCH = 3000
+AUDIT_EVERY = 2.0
+PART_BYTES = 256 * 1024
 _STRETCH_BYTES = 8_000_000
-_KEEP = 7 * 86_400
+_READINGS = 3
+
+# A task and an error.
+_Group: TypeAlias = tuple[str, str]
+# Groups' numbers, and a list for each other field of their `Count`s. A row apiece would be
+# thousands of objects to make at every look.
+_Columns: TypeAlias = Sequence[Sequence[Any]]
 
 
 class Count(NamedTuple):
@@ -31,11 +39,11 @@ class Count(NamedTuple):
     jobs: int
     first: float
     last: float
+    # Empty if it is the lowest entry with the score `last`, which then finds it.
     last_ref: str
 
 
-@dataclass
-class _Stretch:
+class _Stretch(NamedTuple):
     """From `floor` up to the floor of the one before it."""
 
     floor: Cut
@@ -43,7 +51,7 @@ class _Stretch:
     stamp: str = ""
     counted_at: float = 0.0
     # None until it has been counted.
-    counts: list[Count] | None = None
+    columns: _Columns | None = None
 
 
 class Tally:
@@ -52,8 +60,9 @@ class Tally:
     def __init__(self, shard: Pipeline, name: str) -> None:
         self._shard = shard
         self._name = name
-        self._key = {"set": name, "keep": _KEEP}
-        self._stretches: list[_Stretch] = []
+        self._stretches = [_Stretch(BOTTOM)]
+        self._numbers: dict[_Group, int] = {}
+        self._audited_at = 0.0
         self._changed = False
 
     @property
@@ -62,80 +71,137 @@ class Tally:
 
     @property
     def covered(self) -> int:
-        return sum(each.size for each in self._stretches if each.counts is not None)
+        return sum(each.size for each in self._stretches if each.columns is not None)
 
     @property
     def counts(self) -> list[Count]:
-        """A task and error may appear once for each stretch."""
-        return [count for each in self._stretches for count in each.counts or ()]
+        """One for each task and error."""
+        jobs: dict[int, int] = {}
+        highest, lowest = {}, {}
+        for stretch in self._stretches:
+            for row in zip(*stretch.columns or (), strict=True):
+                number = row[0]
+                if number in jobs:
+                    jobs[number] += row[1]
+                else:
+                    jobs[number], highest[number] = row[1], row
+                lowest[number] = row
+        return [
+            Count(*group, jobs[number], lowest[number][2], *highest[number][3:])
+            for group, number in self._numbers.items()
+            if number in jobs
+        ]
 
     async def load(self, *, audit: bool) -> None:
-        """A stamp misses an entry swapped for another; `audit` redoes the stalest stretch."""
-        saved = await self._shard.submit(Op("tally.load", self._key))
-        stretches = _decode(saved) if saved else [_Stretch(BOTTOM)]
-        cuts = [None, *(each.floor for each in stretches)]
+        """A stamp misses an entry swapped for another.
+
+        So with `audit` the stalest stretch is redone, unless someone has just done that.
+        """
+        if saved := await _fetch(self._shard, self._name):
+            self._decode(saved)
+        cuts = [None, *(each.floor for each in self._stretches)]
         stamps = await walks.stamps(self._shard, self._name, cuts)
-        for stretch, (size, stamp) in zip(stretches, stamps, strict=True):
-            if (size, stamp) != (stretch.size, stretch.stamp):
-                stretch.size, stretch.counts = size, None
-        if audit and all(each.counts is not None for each in stretches):
-            min(stretches, key=lambda each: each.counted_at).counts = None
+        stretches = [
+            each if (each.size, each.stamp) == found else _Stretch(each.floor, found[0])
+            for each, found in zip(self._stretches, stamps, strict=True)
+        ]
+        due = audit and abs(time.time() - self._audited_at) >= AUDIT_EVERY
+        if due and all(each.columns is not None for each in stretches):
+            stalest = min(range(len(stretches)), key=lambda index: stretches[index].counted_at)
+            stretches[stalest] = stretches[stalest]._replace(columns=None)
+            self._audited_at = time.time()
         self._stretches = _joined(stretches)
 
     async def steps(self) -> AsyncIterator[None]:
         """Counts one stretch at each step, highest first, until none is left."""
-        index = 0
+        source, index = SortedSet(self._name, [self._shard]), 0
         while index < len(self._stretches):
-            if self._stretches[index].counts is None:
-                await self._count(index)
+            if self._stretches[index].columns is None:
+                floor, counter = self._stretches[index].floor, _Counter()
+                async for entries in source.walk(floor, self._ceiling(index), descending=True):
+                    if counter.full:
+                        await self._enter(index, counter, walks.between(counter.last, entries[0]))
+                        yield
+                        index, counter = index + 1, _Counter()
+                    counter.add(entries)
+                await self._enter(index, counter, floor)
                 yield
             index += 1
 
     async def save(self) -> None:
-        if self._changed:
-            text = _encode(self._stretches) if self.total > STRETCH else b""
-            await self._shard.submit(Op("tally.save", self._key, [text]))
+        if self._changed and self.total > STRETCH:
+            await _store(self._shard, self._name, self._encode())
+        elif self._changed:
+            await self._shard.submit(Op("tally.forget", {"set": self._name}))
 
-    async def _count(self, index: int) -> None:
-        whole = self._stretches[index]
-        ceiling = self._stretches[index - 1].floor if index else None
-        part, counter, last = _Stretch(whole.floor, counted_at=time.time()), _Counter(), None
-        source = SortedSet(self._name, [self._shard])
-        async for entries in source.walk(whole.floor, ceiling, descending=True):
-            if last and (part.size >= STRETCH or counter.bytes > _STRETCH_BYTES):
-                part.floor = walks.between(last, entries[0])
-                break
-            counter.add(entries)
-            part.size += len(entries)
-            last = entries[-1]
-        part.counts = counter.counts()
-        [(size, stamp)] = await walks.stamps(self._shard, self._name, [ceiling, part.floor])
+    def _ceiling(self, index: int) -> Cut | None:
+        return self._stretches[index - 1].floor if index else None
+
+    async def _enter(self, index: int, counter: "_Counter", floor: Cut) -> None:
+        """Puts what was counted, down to `floor`, in place of the top of a stretch or all of it."""
+        [(size, stamp)] = await walks.stamps(self._shard, self._name, [self._ceiling(index), floor])
+        rows = [(self._number(group), *rest) for group, rest in counter.groups.items()]
         # If it changed while it was read, the count serves this look and no later one.
-        part.stamp = stamp if size == part.size else ""
+        stamp = stamp if size == counter.size else ""
+        part = _Stretch(floor, counter.size, stamp, time.time(), list(zip(*rows, strict=True)))
+        whole = self._stretches[index]
         rest = [_Stretch(whole.floor, max(whole.size - part.size, 1))]
-        self._stretches[index : index + 1] = [part, *(rest if part.floor != whole.floor else ())]
+        self._stretches[index : index + 1] = [part, *(rest if floor != whole.floor else ())]
         self._changed = True
+
+    def _number(self, group: _Group) -> int:
+        if group not in self._numbers:
+            # They are kept in rising order.
+            self._numbers[group] = next(reversed(self._numbers.values()), -1) + 1
+        return self._numbers[group]
+
+    def _encode(self) -> bytes:
+        used = set[int]().union(*(each.columns[0] for each in self._stretches if each.columns))
+        groups = [(*group, number) for group, number in self._numbers.items() if number in used]
+        stretches = [(str(each.floor), *each[1:]) for each in self._stretches]
+        return orjson.dumps((self._audited_at, groups, stretches))
+
+    def _decode(self, saved: bytes) -> None:
+        self._audited_at, groups, stretches = orjson.loads(saved)
+        self._numbers = {(task, error): number for task, error, number in groups}
+        self._stretches = [_Stretch(Cut.parse(floor), *rest) for floor, *rest in stretches]
 
 
 class _Counter:
-    """Takes entries highest first."""
+    """Takes the entries of one stretch, highest first."""
+
+    last: Entry
 
     def __init__(self) -> None:
-        self.bytes = 0
-        self._groups: dict[tuple[str, str], tuple[Entry, list[float]]] = {}
+        self.size = 0
+        # The rest of each one's `Count`.
+        self.groups: dict[_Group, list[Any]] = {}
+        self._bytes = 0
+
+    @property
+    def full(self) -> bool:
+        return self.size >= STRETCH or self._bytes > _STRETCH_BYTES
 
     def add(self, entries: list[Entry]) -> None:
-        for entry in entries:
-            fields = stored.read(entry.raw)
-            key = stored.task_of(fields), stored.error_of(fields)
-            self._groups.setdefault(key, (entry, []))[1].append(entry.score)
-            self.bytes += len(entry.raw)
+        places: dict[_Group, list[int]] = defaultdict(list)
+        raws = [entry.raw for entry in entries]
+        for place, fields in enumerate(map(stored.read, raws)):
+            places[stored.task_of(fields), stored.error_of(fields)].append(place)
+        for group, its in places.items():
+            if group not in self.groups:
+                self.groups[group] = [0, 0.0, *_whereabouts(*entries[its[0] : its[0] + 2])]
+            count = self.groups[group]
+            count[0] += len(its)
+            count[1] = _finite(entries[its[-1]].score)
+        self.size += len(entries)
+        self._bytes += sum(map(len, raws))
+        self.last = entries[-1]
 
-    def counts(self) -> list[Count]:
-        return [
-            Count(*key, len(scores), _finite(scores[-1]), _finite(scores[0]), last.ref)
-            for key, (last, scores) in self._groups.items()
-        ]
+
+def _whereabouts(entry: Entry, below: Entry | None = None) -> tuple[float, str]:
+    """A ref is most of a count's size, so it is left out where the score will do."""
+    score = _finite(entry.score)
+    return score, "" if below and below.score < entry.score == score else entry.ref
 
 
 def _finite(score: float) -> float:
@@ -143,16 +209,33 @@ def _finite(score: float) -> float:
     return max(-1e300, min(score, 1e300))
 
 
-def _encode(stretches: list[_Stretch]) -> bytes:
-    rows = [(str(s.floor), s.size, s.stamp, s.counted_at, s.counts) for s in stretches]
-    return orjson.dumps(rows, default=list)
+async def _fetch(shard: Pipeline, name: str) -> bytes | None:
+    """Starts again if someone saves between two parts."""
+    parts: list[bytes] = []
+    reading, restarts = None, 0
+    while restarts < _READINGS:
+        edition, count, text = await shard.submit(
+            Op("tally.read", {"set": name, "part": len(parts)})
+        )
+        if parts and edition != reading:
+            parts, restarts = [], restarts + 1
+        elif text is None:
+            break
+        else:
+            parts, reading = [*parts, text], edition
+            if len(parts) == int(count):
+                return b"".join(parts)
+    return None
 
 
-def _decode(saved: bytes) -> list[_Stretch]:
-    return [
-        _Stretch(Cut.parse(floor), size, stamp, at, counts and [Count(*each) for each in counts])
-        for floor, size, stamp, at, counts in orjson.loads(saved)
-    ]
+async def _store(shard: Pipeline, name: str, text: bytes) -> None:
+    starts = range(0, len(text), PART_BYTES)
+    draft = {"set": name, "edition": payload.new_id(), "parts": len(starts)}
+    for part, start in enumerate(starts):
+        await shard.submit(
+            Op("tally.write", draft | {"part": part}, [text[start : start + PART_BYTES]])
+        )
+    await shard.submit(Op("tally.publish", draft))
 
 
 def _joined(stretches: list[_Stretch]) -> list[_Stretch]:
@@ -160,8 +243,8 @@ def _joined(stretches: list[_Stretch]) -> list[_Stretch]:
     joined = stretches[:1]
     for stretch in stretches[1:]:
         pair = joined[-1], stretch
-        stale = [each.counts is None for each in pair]
-        if any(stale) and all(each.counts is None or each.size < STRETCH / 2 for each in pair):
+        stale = [each.columns is None for each in pair]
+        if any(stale) and all(each.columns is None or each.size < STRETCH / 2 for each in pair):
             joined[-1] = _Stretch(stretch.floor, sum(each.size for each in pair))
         else:
             joined.append(stretch)

@@ -7,9 +7,10 @@ exactly once whatever else is added or removed meanwhile.
 
 import asyncio
 import base64
+import itertools
 import math
 from collections.abc import AsyncIterator, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from wurk_async.model import stored
 from wurk_async.store.pipeline import Pipeline
@@ -18,7 +19,7 @@ from wurk_async.store.script import Op
 SCHEDULE, RETRY, DEAD = "schedule", "retry", "dead"
 PAGE = 500
 _EDGE_OF_A_REF = 96
-_STAMPS_AT_ONCE = 16
+_STAMPS_AT_ONCE = 40
 
 
 class Cut(NamedTuple):
@@ -89,34 +90,61 @@ class SortedSet(NamedTuple):
         high: Cut | None = None,
         *,
         descending: bool = False,
-        first_page: int = PAGE,
+        first_page: int | None = None,
     ) -> AsyncIterator[list[Entry]]:
-        """No page is empty."""
-        count = min(first_page, PAGE)
-        while True:
-            details = {"set": self.name, "descending": descending, "count": count}
-            op = Op("walk.page", details, _blobs([low, high]))
-            entries: list[Entry] = []
-            ends = []
-            replies = await asyncio.gather(*(shard.submit(op) for shard in self.shards))
-            for number, (waiting, flat) in enumerate(replies, self.first_shard):
-                pairs = zip(flat[::2], flat[1::2], strict=True)
-                entries += [Entry(float(score), raw, number) for raw, score in pairs]
-                if waiting > len(flat) // 2:
-                    ends.append(entries[-1])
+        """No page is empty. Redis reads the next one while the caller works on this.
+
+        A caller that asks for a short `first_page` may want no more, so that one is read alone.
+        """
+        ahead = first_page is None
+        asked = self._ask(low, high, descending, min(first_page or PAGE, PAGE))
+        try:
+            while True:
+                entries, end = self._merged(await asked, descending)
+                if end is None:
+                    break
+                low, high = (low, end.below) if descending else (end.above, high)
+                if not ahead:
+                    yield entries
+                asked = self._ask(low, high, descending, PAGE)
+                if ahead:
+                    await asyncio.sleep(0)  # Lets the request leave.
+                    yield entries
+                ahead = True
+        finally:
+            asked.cancel()
+        if entries:
+            yield entries
+
+    def _ask(
+        self, low: Cut, high: Cut | None, descending: bool, count: int
+    ) -> "asyncio.Future[list[Any]]":
+        details = {"set": self.name, "descending": descending, "count": count}
+        op = Op("walk.page", details, _blobs([low, high]))
+        asked = asyncio.gather(*(shard.submit(op) for shard in self.shards))
+        # A page that was read ahead may never be awaited, and asyncio would log its error.
+        asked.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return asked
+
+    def _merged(self, replies: list[Any], descending: bool) -> tuple[list[Entry], Entry | None]:
+        """The shards' pages as one, and its last entry if there is more to come."""
+        entries: list[Entry] = []
+        ends = []
+        for number, (waiting, runs) in enumerate(replies, self.first_shard):
+            flat = list(itertools.chain.from_iterable(runs))
+            rows = zip(map(float, flat[1::2]), flat[::2], itertools.repeat(number))
+            # A third of the time that calling `Entry` takes.
+            entries += map(tuple.__new__, itertools.repeat(Entry), rows)
+            if waiting > len(flat) // 2:
+                ends.append(entries[-1])
+        end = (max if descending else min)(ends, default=None)
+        if len(replies) > 1:
             entries.sort(reverse=descending)
-            # Past the nearest end of a shard's page, that shard's entries are still unknown.
-            if ends and descending:
-                high = max(ends).below
-                entries = [entry for entry in entries if entry >= high]
-            elif ends:
-                low = min(ends).above
-                entries = [entry for entry in entries if entry < low]
-            if entries:
-                yield entries
-            if not ends:
-                return
-            count = PAGE
+            if end:
+                # Past the nearest end of a shard's page, that shard's entries are still unknown.
+                beyond = end.below.__gt__ if descending else end.above.__le__
+                entries = list(itertools.filterfalse(beyond, entries))
+        return entries, end
 
     async def top(self) -> Entry | None:
         async for entries in self.walk(descending=True, first_page=1):
@@ -138,9 +166,9 @@ class SortedSet(NamedTuple):
 
 async def stamps(shard: Pipeline, name: str, cuts: Sequence[Cut | None]) -> list[tuple[int, str]]:
     """The size and a stamp of each stretch between two of `cuts`, which come highest first."""
-    found = []
-    for start in range(0, len(cuts) - 1, _STAMPS_AT_ONCE):
-        op = Op("walk.stamps", {"set": name}, _blobs(cuts[start : start + _STAMPS_AT_ONCE + 1]))
+    found: list[tuple[int, str]] = []
+    while len(some := cuts[len(found) : len(found) + _STAMPS_AT_ONCE + 1]) > 1:
+        op = Op("walk.stamps", {"set": name}, _blobs(some))
         found += [(size, stamp.decode()) for size, stamp in await shard.submit(op)]
     return found
 

@@ -5,8 +5,12 @@
 local GONE, DONE, TAKEN = 0, 1, 2
 local CLEAR_BYTES, RECORD_COSTS = 1024 * 1024, 10
 
+local function forget_cancel(job)
+  if existed("wurk:cancelled") then call("ZREM", P .. "wurk:cancelled", job.jid) end
+end
+
 local function drop(job, record)
-  call("ZREM", P .. "wurk:cancelled", job.jid)
+  forget_cancel(job)
   if record then finish(job, "cancelled", "", record) end
 end
 
@@ -27,9 +31,12 @@ end
 ops["manual.revive"] = function(p, first)
   local job = p.job
   if not call("ZSCORE", P .. "dead", ARGV[first]) then return GONE end
-  local waiting = waiting_record(job)
-  if waiting then finish(job, "failed", "", waiting) end
   local record = read_record(job.id)
+  local waiting = record and waiting_record(job)
+  if waiting then
+    finish(job, "failed", "", waiting)
+    record = read_record(job.id)
+  end
   if record and not FINAL[record.state] then return TAKEN end
   -- A job that came by name does not say that its task keeps results.
   if record and record.jid == job.jid and not job.keep then
@@ -37,7 +44,7 @@ ops["manual.revive"] = function(p, first)
   end
   if accept(p, ARGV[first + 1]) ~= job.id then return TAKEN end
   call("ZREM", P .. "dead", ARGV[first])
-  call("ZREM", P .. "wurk:cancelled", job.jid)
+  forget_cancel(job)
   return DONE
 end
 
