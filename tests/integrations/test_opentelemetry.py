@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
@@ -110,3 +111,48 @@ async def test_without_an_sdk_a_job_carries_nothing(app, db):
     opentelemetry.install(app)
     await app.enqueue("Job")
     assert "meta" not in queued(db)[0]
+
+
+SHOP = """
+from opentelemetry import baggage, trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
+from wurk_async import Wurk, current_job
+from wurk_async.integrations import opentelemetry
+
+lines = open("spans.jsonl", "a")
+exporter = ConsoleSpanExporter(out=lines, formatter=lambda span: span.to_json(None) + "\\n")
+provider = TracerProvider()
+provider.add_span_processor(BatchSpanProcessor(exporter))
+trace.set_tracer_provider(provider)
+app = Wurk(executor="process")
+opentelemetry.install(app)
+
+def work():
+    seen = {"job": current_job().id, "customer": baggage.get_baggage("customer") or ""}
+    trace.get_tracer("shop").start_span("work", attributes=seen).end()
+
+@app.task(name="Plain")
+def plain():
+    work()
+
+@app.task(name="Async")
+async def later():
+    work()
+"""
+
+
+def test_spans_made_in_a_child_process_are_children_of_their_attempt(spawn, db, tmp_path):
+    spawn.write("shop.py", SHOP)
+    push(db, "Plain", jid="a", meta={"otel": {"baggage": "customer=ada"}})
+    push(db, "Async", jid="b")
+    push(db, "Plain", jid="c")
+    worker = spawn.wurk("shop:app", "--burst", "--concurrency", 1)
+    assert worker.wait(60) == 0, worker.output
+    spans = [json.loads(line) for line in (tmp_path / "spans.jsonl").read_text().splitlines()]
+    attempts = {s["attributes"].get("messaging.message.id"): s["context"] for s in spans}
+    work = {s["attributes"]["job"]: s for s in spans if s["name"] == "work"}
+    for job, customer in {"a": "ada", "b": "", "c": ""}.items():
+        assert work[job]["parent_id"] == attempts[job]["span_id"]
+        assert work[job]["context"]["trace_id"] == attempts[job]["trace_id"]
+        assert work[job]["attributes"]["customer"] == customer

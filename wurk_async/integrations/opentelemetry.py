@@ -5,25 +5,31 @@ describes one attempt, so it is an error if that attempt failed, whether or not 
 """
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from contextvars import ContextVar
-from importlib import metadata
 from typing import Any
 from weakref import WeakSet
 
 from wurk_async.app import Wurk
-from wurk_async.model import extras
+from wurk_async.model import extras, luggage
 from wurk_async.model.errors import RetryLater, TaskTimeoutError
 from wurk_async.model.failure import message_of
 from wurk_async.model.hooks import CallNext
 from wurk_async.model.job import Job
+from wurk_async.model.version import VERSION
 
 with extras.required("opentelemetry"):
     from opentelemetry import context, propagate, trace
+    from opentelemetry.baggage.propagation import W3CBaggagePropagator
+    from opentelemetry.propagators.composite import CompositePropagator
     from opentelemetry.trace import Link, Span, SpanKind, StatusCode, TracerProvider
+    from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 _META_KEY = "otel"
 _SYSTEM = "wurk_async"
+# Not the program's own propagator, which it may have set in the worker alone.
+_TO_CHILD = CompositePropagator([TraceContextTextMapPropagator(), W3CBaggagePropagator()])
 
 _installed: WeakSet[Wurk] = WeakSet()
 _has_span: ContextVar[bool] = ContextVar("wurk_async.opentelemetry", default=False)
@@ -36,7 +42,7 @@ def install(
     if app in _installed:
         return
     _installed.add(app)
-    tracer = trace.get_tracer(_SYSTEM, metadata.version("wurk_async"), tracer_provider)
+    tracer = trace.get_tracer(_SYSTEM, VERSION, tracer_provider)
     spans = _Spans(tracer, same_trace)
     app.enqueue_middleware(spans.around_enqueue)
     app.middleware(spans.around_attempt)
@@ -66,6 +72,7 @@ class _Spans:
 
     async def around_attempt(self, job: Job, call_next: CallNext) -> Any:
         _has_span.set(True)
+        luggage.add(_for_child)
         with self._process_span(job) as span:
             try:
                 return await call_next(job)
@@ -119,6 +126,21 @@ class _Spans:
             record_exception=False,
             set_status_on_exception=False,
         )
+
+
+def _for_child() -> luggage.Piece:
+    carrier: dict[str, str] = {}
+    _TO_CHILD.inject(carrier)
+    return functools.partial(_continued, carrier)
+
+
+@contextlib.contextmanager
+def _continued(carrier: dict[str, str]) -> Iterator[None]:
+    token = context.attach(_TO_CHILD.extract(carrier, context.Context()))
+    try:
+        yield
+    finally:
+        context.detach(token)
 
 
 def _carrier(job: Job) -> dict[str, str]:

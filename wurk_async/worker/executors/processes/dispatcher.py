@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from wurk_async.client.client import Client
-from wurk_async.model import time_limits
+from wurk_async.model import luggage, time_limits
 from wurk_async.model.errors import SerializationError
 from wurk_async.worker.alarm import Alarm
 from wurk_async.worker.attempt import Attempt
@@ -52,7 +52,7 @@ class Dispatcher:
         wants_result = bool(keep or readers or "wurk" in job.fields)
         details = job.fields, job.args, job.kwargs, keep, job.is_last_attempt, job.shard
         try:
-            return wire.pack(wire.RUN, job.spec.name, wants_result, details)
+            return wire.pack(wire.RUN, job.spec.name, wants_result, details, luggage.pack())
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise SerializationError(
                 f"the arguments or meta of {job.name} cannot be sent to its process: {error}"

@@ -24,6 +24,7 @@ from typing import Any
 from wurk_async.model import resources
 from wurk_async.model.errors import SerializationError
 from wurk_async.model.job import Job, running_job
+from wurk_async.model.luggage import Piece
 from wurk_async.model.options import Settings
 from wurk_async.model.resources import Resource
 from wurk_async.worker.executors.processes import wire
@@ -141,13 +142,17 @@ class Runner:
         self._holders.append((closing, holder))
         return ready.result()  # type: ignore[no-any-return]
 
-    def _run(self, task: str, wants_result: bool, details: tuple[Any, ...]) -> Report:
+    def _run(
+        self, task: str, wants_result: bool, details: tuple[Any, ...], luggage: list[Piece]
+    ) -> Report:
         client = self._finder.client
         job = ChildJob(self._line, client, details)
         running_job.set(job)
         client.registry.wake_integrations()
         try:
             with contextlib.ExitStack() as around:
+                for piece in luggage:
+                    around.enter_context(piece())
                 for wrapper in client.registry.in_child:
                     around.enter_context(wrapper(job))
                 result = self._functions[task](*job.args, **job.kwargs)
