@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.jobs import drain, leftovers, push
 from tests.support.waiting import until
-from wurk_async import Concurrency, Wurk
-from wurk_async.store import history
+from wurk_async import Concurrency, Wurk, admin
+from wurk_async.store import history, overview
 from wurk_async.worker.sampler import Sampler
 
 
@@ -118,3 +118,18 @@ async def test_cron_entries_are_listed_from_a_url_alone(app, url, db):
         "0 9 1 1 * (Europe/Berlin)",
     )
     assert leftovers(db) == []
+
+
+async def test_jobs_that_limits_hold_back_are_counted_apart(app, monkeypatch):
+    @app.task(limit=Concurrency(1, key=lambda customer: customer))
+    async def narrow(customer): ...
+
+    await narrow.enqueue_many([(customer,) for customer in "abc" * 5])
+    stats = await app.admin.stats()
+    assert (stats.queued, stats.held) == (3, 12)
+    monkeypatch.setattr(overview, "GATES_COUNTED", 2)
+    assert (await app.admin.stats()).held == 4 + 4 + 1
+
+
+def test_every_public_name_can_be_imported():
+    assert [getattr(admin, name).__name__ for name in admin.__all__] == admin.__all__

@@ -9,6 +9,7 @@ import pytest
 from tests.support.jobs import raw_job
 from wurk_async import ConfigurationError, Wurk
 from wurk_async.admin import job_set
+from wurk_async.admin.shards import shards_of
 from wurk_async.store.tags import key_prefix
 from wurk_async.store.walks import SortedSet
 
@@ -92,7 +93,7 @@ async def test_a_job_is_found_however_its_json_is_written(app, db, ascii_only):
 
 async def test_a_walk_that_is_dropped_logs_no_error_of_the_page_read_ahead(app, db, bury, caplog):
     bury(1200)
-    pages = SortedSet("dead", await job_set.shards_of(app.client)).walk()
+    pages = SortedSet("dead", await shards_of(app.client)).walk()
     await anext(pages)
     await app.admin.dead.count()
     db.set("dead", "no longer a set")

@@ -29,6 +29,13 @@ async def test_every_page_answers_on_an_empty_server(client):
         assert "Overview" in await text_of(client, f"/{path}")
 
 
+async def test_jobs_that_a_limit_holds_back_show_beside_the_queues(app, client):
+    assert "hold back" not in await text_of(client, "/queues")
+    await app.task(name="Narrow", limit=Concurrency(1))(lambda: None).enqueue_many([()] * 4)
+    assert "Held 3 by limits" in await text_of(client, "/")
+    assert "Limits hold back 3 jobs" in await text_of(client, "/queues")
+
+
 async def test_a_busy_system_shows_on_its_pages(app, client, db):
     release = asyncio.Event()
 

@@ -1,16 +1,18 @@
-"""The whole system at a glance, on every shard, and the actions on queues."""
+"""The whole system at a glance, on every shard, and the actions on queues.
+
+What works on the jobs themselves is imported at its first use, since most commands only look.
+"""
 
 import asyncio
+import functools
 import itertools
 import time
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from wurk_async.admin import workers
-from wurk_async.admin.filters import Filter
-from wurk_async.admin.job_set import JobSet, shards_of
-from wurk_async.admin.moves import Mover, OnProgress
+from wurk_async.admin.shards import shards_of
 from wurk_async.admin.views import (
-    BulkResult,
     CronEntry,
     HistoryPoint,
     JobInfo,
@@ -23,10 +25,15 @@ from wurk_async.admin.views import (
 from wurk_async.client.client import Client
 from wurk_async.model import checks
 from wurk_async.model.checks import Duration
-from wurk_async.store import batches, history, manual, overview, pauses, walks
+from wurk_async.store import batches, history, overview, pauses, walks
 from wurk_async.store.batches import BatchStatus
 from wurk_async.store.pipeline import Pipeline
 from wurk_async.store.shard import HOME
+
+if TYPE_CHECKING:
+    from wurk_async.admin.job_set import JobSet
+    from wurk_async.admin.moves import OnProgress
+    from wurk_async.admin.set_views import BulkResult
 
 _MOST_LISTED = 500
 
@@ -34,17 +41,32 @@ _MOST_LISTED = 500
 class Admin:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self.scheduled = JobSet(client, walks.SCHEDULE)
-        self.retries = JobSet(client, walks.RETRY)
-        self.dead = JobSet(client, walks.DEAD)
+
+    @functools.cached_property
+    def scheduled(self) -> "JobSet":
+        return self._job_set(walks.SCHEDULE)
+
+    @functools.cached_property
+    def retries(self) -> "JobSet":
+        return self._job_set(walks.RETRY)
+
+    @functools.cached_property
+    def dead(self) -> "JobSet":
+        return self._job_set(walks.DEAD)
 
     async def stats(self) -> Stats:
         shards = await shards_of(self._client)
-        totals, queues = await overview.totals(shards), (await overview.queues(shards)).values()
-        live = [w for w in await workers.read(shards, with_jobs=False) if w.state != "silent"]
+        totals, held, depths, everyone = await asyncio.gather(
+            overview.totals(shards),
+            overview.held(shards),
+            overview.queues(shards),
+            workers.read(shards, with_jobs=False),
+        )
+        queues, live = depths.values(), [each for each in everyone if each.state != "silent"]
         return Stats(
             **totals._asdict(),
             queued=sum(queue.jobs for queue in queues),
+            held=held,
             latency=max((queue.latency for queue in queues), default=0.0),
             workers=len(live),
             running=sum(worker.busy for worker in live),
@@ -94,24 +116,11 @@ class Admin:
     async def resume(self, queue: str) -> None:
         await self._set_paused(queue, False)
 
-    async def clear(self, queue: str, *, progress: OnProgress | None = None) -> BulkResult:
+    async def clear(self, queue: str, *, progress: "OnProgress | None" = None) -> "BulkResult":
         """Deletes a queue's waiting jobs as cancelled, those that a limit holds back too."""
-        name = checks.queue_name(queue)
-        shards = await shards_of(self._client)
+        from wurk_async.admin import clearing
 
-        async def depth_on(shard: Pipeline) -> int:
-            return (await overview.depths(shard, [name.encode()]))[name].jobs
-
-        total = sum([await depth_on(shard) for shard in shards])
-        async with Mover(self._client, total, progress) as mover:
-            # Held jobs go first, since they are on their way into the queue.
-            for number, shard in enumerate(shards):
-                async for held in overview.held_sets(shard):
-                    source = walks.SortedSet(held, [shard], number)
-                    mover.total += await source.size()
-                    await mover.sweep(held, source.walk(), Filter(queue=name), manual.delete)
-                await mover.clear(number, name, await depth_on(shard))
-            return mover.result
+        return await clearing.clear(self._client, checks.queue_name(queue), progress)
 
     async def workers(self, *, jobs: bool = True) -> list[WorkerInfo]:
         """By name, each with up to 200 of its longest-running jobs as of its last heartbeat."""
@@ -144,6 +153,11 @@ class Admin:
     @property
     def _home(self) -> Pipeline:
         return self._client.sessions.current().home.control
+
+    def _job_set(self, name: str) -> "JobSet":
+        from wurk_async.admin.job_set import JobSet
+
+        return JobSet(self._client, name)
 
     async def _set_paused(self, queue: str, paused: bool) -> None:
         await self._home.submit(overview.pause(checks.queue_name(queue), paused=paused))

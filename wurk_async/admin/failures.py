@@ -5,7 +5,8 @@ import math
 import time
 from collections.abc import Callable, Iterable
 
-from wurk_async.admin.views import FailureGroup, Failures, JobInfo, moment
+from wurk_async.admin.set_views import FailureGroup, Failures
+from wurk_async.admin.views import JobInfo, moment
 from wurk_async.store.tally import Count, Tally
 from wurk_async.store.walks import Cut, SortedSet
 

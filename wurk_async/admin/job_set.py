@@ -9,21 +9,18 @@ from typing import Unpack
 from wurk_async.admin import failures
 from wurk_async.admin.filters import Criteria, Filter
 from wurk_async.admin.moves import Move, Mover, OnProgress, Requeue
-from wurk_async.admin.views import BulkResult, Failures, JobInfo, Page
+from wurk_async.admin.set_views import BulkResult, Failures, Page
+from wurk_async.admin.shards import shards_of
+from wurk_async.admin.views import JobInfo
 from wurk_async.client.client import Client
 from wurk_async.model import checks
 from wurk_async.model.checks import Duration
 from wurk_async.model.errors import ConfigurationError
 from wurk_async.store import manual, walks
-from wurk_async.store.pipeline import Pipeline
 from wurk_async.store.walks import BOTTOM, Cut, Entry, SortedSet
 
 # How long a page goes on reading before it answers with what it has.
 PATIENCE = 0.06
-
-
-async def shards_of(client: Client) -> list[Pipeline]:
-    return [shard.control for shard in await client.sessions.current().everywhere()]
 
 
 class JobSet:

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import TypeAlias
 
 from wurk_async.admin.filters import Filter
-from wurk_async.admin.views import BulkResult
+from wurk_async.admin.set_views import BulkResult
 from wurk_async.client.client import Client
 from wurk_async.model import blame, checks, overrides, payload, stored
 from wurk_async.model.errors import ConfigurationError, MalformedJobError, StoreError

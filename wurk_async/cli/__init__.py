@@ -1,11 +1,14 @@
 """The command line. `python -m wurk_async` and `wurk` are this one program."""
 
+import atexit
+import gc
 import importlib
 from typing import Any, cast
 
 import click
 
 from wurk_async.model.errors import WurkError
+from wurk_async.model.version import VERSION
 
 # Each command, and the module of this package that defines it under that name. Only the one
 # that runs is imported, so a worker carries none of the others.
@@ -39,6 +42,10 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
+        if cmd_name != "worker":
+            # Most of a command's time is imports, and collecting among them frees nothing.
+            gc.set_threshold(100_000)
+            atexit.register(gc.freeze)
         module = importlib.import_module(f"{__name__}.{_MODULES[cmd_name]}")
         return cast(click.Command, getattr(module, cmd_name))
 
@@ -55,7 +62,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="wurk_async")
+@click.version_option(VERSION)
 def wurk() -> None:
     """Background jobs on Redis. `wurk MODULE:APP` starts a worker."""
 

@@ -1,9 +1,7 @@
 """What every command but `worker` shares: how it finds its server, and `--json`."""
 
 import asyncio
-import atexit
 import functools
-import gc
 import re
 from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple, TypeAlias
@@ -60,9 +58,6 @@ def command(
                 raise click.UsageError(f"missing {usage}")
             if most is not None and len(words) > most:
                 raise click.UsageError(f"unexpected argument {words[most]!r}")
-            # Most of a command's time is imports, and collecting among them frees nothing.
-            gc.set_threshold(100_000)
-            atexit.register(gc.freeze)
             app = Wurk(url) if target is None else load_app(target, url)
             if prefix is not None:
                 app.client.sessions.server.prefix = prefix

@@ -32,7 +32,7 @@ class _Actions:
 
     async def list(self, limit: int, cursor: str | None) -> None:
         found: Sequence[JobInfo] = []
-        with self._out.progress("Searching", wanted=bool(self._criteria)) as advance:
+        with self._out.progress("Searching") as advance:
             scanned = 0
             while True:
                 page = await self._source.page(cursor, limit - len(found), **self._criteria)

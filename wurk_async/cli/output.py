@@ -1,25 +1,28 @@
 """Tables for people, JSON for scripts; progress and questions go to standard error.
 
 Job text is never markup, and its control characters are shown as escapes, so a job cannot drive
-the terminal. `rich` is imported only when something is drawn, since scripts need not wait for it.
+the terminal.
 """
 
 import contextlib
 import dataclasses
 import io
 import json
+import shutil
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from wurk_async.admin import BulkResult
+from wurk_async.cli.progress import Bar
+
+if TYPE_CHECKING:
+    from wurk_async.admin import BulkResult
 
 _LONGEST_CELL = 80
-_WIDTH_OF_A_PIPE = 1000
 _UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
 
 
@@ -47,45 +50,32 @@ class Output:
         """`value` as JSON, or else the rows under their keys."""
         if self.as_json or not rows:
             return self.say(value, *filter(None, [empty]))
-        from rich.console import Console
-        from rich.table import Table
-        from rich.text import Text
+        from wurk_async.cli import table
 
-        table = Table(box=None, pad_edge=False)
+        columns = []
         for heading, first in rows[0].items():
-            # An id is there to be copied, so other columns give way first.
-            table.add_column(
-                heading,
-                justify="right" if type(first) is int else "left",
-                no_wrap=heading == "id",
-                overflow="fold",
-            )
-        for row in rows:
-            table.add_row(*(Text(_cell(value, whole=key == "id")) for key, value in row.items()))
-        console = Console(width=None if sys.stdout.isatty() else _WIDTH_OF_A_PIPE)
-        console.print(table)
+            # An id is there to be copied, so other columns give way.
+            whole = heading == "id"
+            cells = [heading, *(_cell(row[heading], whole=whole) for row in rows)]
+            columns.append(table.Column(cells, right=type(first) is int, whole=whole))
+        room = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+        headings, *body = table.rows(columns, room)
+        print(headings if room is None else click.style(headings, bold=True), *body, sep="\n")
+        sys.stdout.flush()
         return None
 
-    def result(self, result: BulkResult, verb: str) -> None:
+    def result(self, result: "BulkResult", verb: str) -> None:
         skipped = (f"Skipped {jobs(count)}: {why}." for why, count in result.reasons.items())
         self.say(result, f"{verb} {jobs(result.done)}.", *skipped)
 
     @contextlib.contextmanager
-    def progress(self, label: str, *, wanted: bool = True) -> Iterator[Callable[[int, int], None]]:
-        """Gives `advance(done, total)`. Only a terminal gets a bar."""
-        if not (wanted and sys.stderr.isatty()):
-            yield lambda done, total: None
-            return
-        from rich.console import Console
-        from rich.progress import MofNCompleteColumn, Progress
-
-        columns = *Progress.get_default_columns(), MofNCompleteColumn()
-        with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
-            bar = bars.add_task(label, total=None)
-            yield lambda done, total: bars.update(bar, completed=done, total=total)
+    def progress(self, label: str) -> Iterator[Callable[[int, int], None]]:
+        """Gives `advance(done, total)`."""
+        with Bar(label) as bar:
+            yield bar.advance
 
     @contextlib.contextmanager
-    def bulk_progress(self, label: str) -> Iterator[Callable[[BulkResult], None]]:
+    def bulk_progress(self, label: str) -> Iterator[Callable[["BulkResult"], None]]:
         with self.progress(label) as advance:
             yield lambda result: advance(result.scanned, result.total)
 

@@ -3,7 +3,7 @@
 import click
 
 from wurk_async.cli.command import Call, command
-from wurk_async.cli.output import duration
+from wurk_async.cli.output import duration, jobs
 
 
 @command()
@@ -44,6 +44,8 @@ async def queues(call: Call) -> None:
         for queue in found
     ]
     call.out.table(found, rows, "No queues.")
+    if not call.out.as_json and (held := (await call.app.admin.stats()).held):
+        call.out.note(f"Limits hold back {jobs(held)} outside these queues; see wurk limits.")
 
 
 @command()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from wurk_async.store.pipeline import Pipeline
 from wurk_async.store.script import Op
 
+GATES_COUNTED = 1000
 _NAMES_AT_ONCE = 200
 
 
@@ -89,6 +90,12 @@ async def processes(shard: Pipeline, *, with_jobs: bool) -> list[Process]:
 async def gates(home: Pipeline, count: int) -> list[Gate]:
     rows = await home.submit(Op("overview.gates", {"count": count}))
     return [Gate(_text(name), n, float(per), used, held) for name, n, per, used, held in rows]
+
+
+async def held(shards: Sequence[Pipeline]) -> int:
+    """How many jobs limits hold back; at least so many, past `GATES_COUNTED` gates."""
+    op = Op("overview.held", {"gates": GATES_COUNTED})
+    return sum(await asyncio.gather(*(each.submit(op) for each in shards)))
 
 
 async def held_sets(home: Pipeline) -> AsyncIterator[str]:

@@ -93,6 +93,14 @@ ops["overview.gates"] = function(p)
   return reply
 end
 
+-- A limit by key may have as many gates as jobs, so the rest count as one job each.
+ops["overview.held"] = function(p)
+  local names = call("ZRANGE", P .. "wurk:gates", 0, p.gates - 1)
+  local held = call("ZCARD", P .. "wurk:gates") - #names
+  for _, name in ipairs(names) do held = held + call("ZCARD", P .. "wurk:gate:held:" .. name) end
+  return held
+end
+
 ops["overview.gate_names"] = function(p)
   return call("ZSCAN", P .. "wurk:gates", p.cursor, "COUNT", 500)
 end
