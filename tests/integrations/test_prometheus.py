@@ -1,11 +1,12 @@
 import asyncio
+import contextlib
 import time
 
 import pytest
 from prometheus_client import CollectorRegistry
 
 from tests.support.jobs import at_once, drain, push
-from wurk_async import RetryLater, Wurk, current_job
+from wurk_async import Concurrency, RetryLater, Wurk, current_job
 from wurk_async.integrations import prometheus
 
 
@@ -49,6 +50,30 @@ async def test_each_attempt_is_counted_once_by_how_it_ended(app, registry):
     assert samples(registry, "wurk_attempt_duration_seconds_sum")[()] > 0.05
 
 
+async def test_a_success_is_what_the_worker_takes_for_one(app):
+    @app.middleware
+    async def overrule(job, call_next):
+        with contextlib.suppress(KeyError):
+            result = await call_next(job)
+            assert result != "refused"
+            return result
+
+    @app.task(name="Job", retries=0)
+    async def job(how):
+        return {"fine": 1, "refused": "refused", "no JSON": object()}[how]
+
+    prometheus.install(app, registry := CollectorRegistry())
+    for variant in (job.override(keep_result=True), job):
+        await variant.enqueue_many([("fine",), ("forgiven",), ("refused",), ("no JSON",)])
+        await drain(app)
+    stats = await app.admin.stats()
+    assert (stats.processed, stats.failed) == (8, 3)
+    assert samples(registry, "wurk_attempts_total", "outcome") == {
+        ("succeeded",): 5,
+        ("failed",): 3,
+    }
+
+
 async def test_the_wait_counts_from_when_a_job_was_due(app, registry, db):
     app.task(name="Job")(lambda: None)
     push(db, "Job", enqueued_at=time.time() - 100)
@@ -62,6 +87,12 @@ async def test_names_from_payloads_never_become_labels(app, registry, db):
     await drain(app)
     assert samples(registry, "wurk_attempts_total", "task") == {("(unknown)",): 5}
     assert samples(registry, "wurk_jobs", "state")["dead",] == 5
+
+
+async def test_jobs_that_a_limit_holds_back_are_a_state(app, registry):
+    await app.task(name="Job", limit=Concurrency(1))(lambda: None).enqueue_many([()] * 4)
+    states = samples(registry, "wurk_jobs", "state")
+    assert (states["queued",], states["held",]) == (1, 3)
 
 
 async def test_queues_past_the_cap_share_one_series(app, registry, monkeypatch):

@@ -5,15 +5,17 @@ Attempts are labelled with declared tasks and served queues only, and gauges wit
 """
 
 import asyncio
+import functools
 import time
 from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from wurk_async.admin import QueueInfo, Stats
 from wurk_async.app import Wurk
 from wurk_async.client import blocking
-from wurk_async.model import extras
+from wurk_async.model import extras, payload
 from wurk_async.model.errors import RetryLater, WurkError
 from wurk_async.model.hooks import CallNext
 from wurk_async.model.job import Job
@@ -39,45 +41,62 @@ def install(app: Wurk, registry: CollectorRegistry = REGISTRY) -> None:
     attempts = _Attempts(app, registry)
     registry.register(SystemCollector(app))
     _installed[app].append(registry)
-    app.middleware(attempts.timed)
-    app.on_success(attempts.succeeded)
+    # Outermost, so that it sees what the worker will.
+    app.client.registry.middleware.insert(0, attempts.timed)
     app.on_retry(attempts.retried)
     app.on_failure(attempts.failed)
 
 
 class _Attempts:
+    """Successes are counted by the middleware: an `on_success` hook costs each job a round trip."""
+
     def __init__(self, app: Wurk, registry: CollectorRegistry) -> None:
         self._declared = app.client.registry.tasks
         labels = ["task", "queue"]
-        self._count = Counter(
+        count = Counter(
             "wurk_attempts", "Attempts, by how they ended.", [*labels, "outcome"], registry=registry
         )
-        self._duration, self._wait = (
+        duration, wait = (
             Histogram(name, meaning, labels, registry=registry, buckets=_BUCKETS)
             for name, meaning in {
                 "wurk_attempt_duration_seconds": "How long attempts ran.",
                 "wurk_attempt_wait_seconds": "From when attempts were due until they started.",
             }.items()
         )
+        # Finding a series takes longer than adding to it.
+        self._count = functools.cache(count.labels)
+        self._duration, self._wait = functools.cache(duration.labels), functools.cache(wait.labels)
+        self._left_to_hook = ContextVar("wurk_async.prometheus", default=False)
 
     async def timed(self, job: Job, call_next: CallNext) -> Any:
-        """Also counts the endings that no hook follows."""
-        labels = self._labels(job)
-        self._wait.labels(*labels).observe(max(time.time() - job.enqueued_at.timestamp(), 0))
+        labels, now = self._labels(job), time.time()
+        self._wait(*labels).observe(max(now - (payload.due_at(job.fields) or now), 0))
         began = time.perf_counter()
         try:
-            return await call_next(job)
+            result = await call_next(job)
         except RetryLater:
             if job.stop_reason is None:
                 self._ended(job, "postponed")
             raise
         finally:
-            self._duration.labels(*labels).observe(time.perf_counter() - began)
-            if job.stop_reason in ("cancelled", "put_back"):
-                self._ended(job, job.stop_reason)
+            self._duration(*labels).observe(time.perf_counter() - began)
+            if (stop_reason := job.stop_reason) in ("cancelled", "put_back"):
+                self._ended(job, stop_reason)
+        if stop_reason is None and job.settings.keep_result:
+            self._count_once_kept(job)
+        elif stop_reason is None:
+            self._count(*labels, "succeeded").inc()
+        return result
 
-    async def succeeded(self, job: Job, result: object) -> None:
-        self._ended(job, "succeeded")
+    def _count_once_kept(self, job: Job) -> None:
+        """A result that cannot be stored still fails its job."""
+        self._left_to_hook.set(True)
+        if self._kept not in (hooks := self._declared[job.name].hooks.success):
+            hooks.append(self._kept)
+
+    async def _kept(self, job: Job, result: object) -> None:
+        if self._left_to_hook.get():
+            self._ended(job, "succeeded")
 
     async def retried(self, job: Job, error: BaseException) -> None:
         self._ended(job, "retried")
@@ -86,7 +105,7 @@ class _Attempts:
         self._ended(job, "failed")
 
     def _ended(self, job: Job, outcome: str) -> None:
-        self._count.labels(*self._labels(job), outcome).inc()
+        self._count(*self._labels(job), outcome).inc()
 
     def _labels(self, job: Job) -> tuple[str, str]:
         return job.name if job.name in self._declared else _UNKNOWN_TASK, job.queue
@@ -100,7 +119,7 @@ class SystemCollector:
 
     def describe(self) -> Iterable[Metric]:
         """Without this, registering would collect, and so connect."""
-        return [_up(0), *_totals(Stats(*[0] * 10)), *_per_queue([])]
+        return [_up(0), *_totals(Stats(*[0] * 11)), *_per_queue([])]
 
     def collect(self) -> Iterable[Metric]:
         try:
@@ -120,7 +139,7 @@ def _up(value: int) -> Metric:
 
 def _totals(stats: Stats) -> Iterator[Metric]:
     jobs = GaugeMetricFamily("wurk_jobs", "Jobs in each state.", labels=["state"])
-    for state in ("queued", "running", "scheduled", "retrying", "dead"):
+    for state in ("queued", "held", "running", "scheduled", "retrying", "dead"):
         jobs.add_metric([state], getattr(stats, state))
     yield jobs
     yield GaugeMetricFamily("wurk_workers", "Live workers.", stats.workers)
