@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import inspect
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -21,6 +22,7 @@ from wurk_async.store.walks import DEAD, Entry
 
 # Gives the op that moves one job of the named set, or None to pass it over.
 Move: TypeAlias = Callable[[str, bytes, Fields], Op | None]
+# May be async, and then the action waits for it.
 OnProgress: TypeAlias = Callable[[BulkResult], object]
 
 _REASONS = {
@@ -101,7 +103,7 @@ class Mover(contextlib.AsyncExitStack):
         for reply in replies:
             if reply != manual.DONE:
                 self._reasons[_REASONS[reply] if isinstance(reply, int) else str(reply)] += 1
-        self._advance(len(entries), replies.count(manual.DONE))
+        await self._advance(len(entries), replies.count(manual.DONE))
 
     def _ops(
         self, set_name: str, entries: Sequence[Entry], wanted: Filter, move: Move
@@ -123,15 +125,15 @@ class Mover(contextlib.AsyncExitStack):
                 raise reply
             taken, deleted = reply
             depth -= taken
-            self._advance(taken, deleted)
+            await self._advance(taken, deleted)
             if not (taken and depth):
                 return
 
-    def _advance(self, scanned: int, done: int) -> None:
+    async def _advance(self, scanned: int, done: int) -> None:
         self._scanned += scanned
         self._done += done
-        if self._progress:
-            self._progress(self.result)
+        if self._progress and inspect.iscoroutine(told := self._progress(self.result)):
+            await told
 
     async def _hand(self, shard: int) -> manual.Hand:
         if shard not in self._hands:

@@ -19,7 +19,7 @@ _OWN_NAMES = ["localhost", "127.0.0.1", "[::1]"]
 async def web(call: Call, host: str, port: int, read_only: bool) -> None:
     """Serve the dashboard. WURK_WEB_USER and WURK_WEB_PASSWORD make it ask for a login."""
     try:
-        from wurk_async.web import basic_auth, dashboard, serving
+        from wurk_async.web import basic_auth, dashboard, serving, visit
     except ModuleNotFoundError as missing:
         raise click.ClickException(str(missing)) from None
 
@@ -32,6 +32,7 @@ async def web(call: Call, host: str, port: int, read_only: bool) -> None:
             f"anyone who can reach {host!r} could read and delete jobs; set {_USER} and {_PASSWORD}"
         )
     site = dashboard(call.app, auth=auth, read_only=read_only)
+    visit.compile_templates()
     family, name = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     try:
         listener = socket.create_server((host, port), family=family)

@@ -85,7 +85,7 @@ async def confirm_all(visit: Visit) -> Response:
         verb,
         section=chosen.name,
         subject=_subject(chosen, criteria),
-        count=await _count(chosen, criteria, page),
+        count=await _count(visit, chosen, criteria, page),
         examples=page.jobs,
         action=visit.url(
             f"{chosen.name}/all/{verb}",
@@ -115,13 +115,14 @@ async def _ask(visit: Visit, verb: str, **context: object) -> Response:
     return await visit.page("confirm", verb=verb, live=False, **context)
 
 
-async def _count(chosen: NamedSet, criteria: Criteria, page: Page) -> int | None:
+async def _count(visit: Visit, chosen: NamedSet, criteria: Criteria, page: Page) -> int | None:
     """None, if only reading the whole set would tell."""
     if not criteria:
         return page.total
     if page.cursor is None:
         return len(page.jobs)
-    if criteria.keys() == {"task", "error"}:
+    # A bulk action makes any count stale at once.
+    if criteria.keys() == {"task", "error"} and not visit.site.operations.busy:
         failures = await chosen.jobs.failures(within=0)
         sizes = {(group.task, group.error_class): group.count for group in failures.groups}
         if failures.complete:

@@ -1,10 +1,15 @@
-"""Retries and deletions, which go on after their request has been answered."""
+"""Retries and deletions, which go on after their request has been answered.
+
+They share the loop and Redis with the pages, and would slow each of a page's round trips. So
+between its steps an operation waits for the pages that are being answered.
+"""
 
 import asyncio
+import contextlib
 import logging
 import secrets
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeAlias
 
 from wurk_async.admin import BulkResult
@@ -18,10 +23,14 @@ Work: TypeAlias = Callable[[OnProgress], Awaitable[BulkResult]]
 _REMEMBERED = 100
 # Most end this soon, and then the next page already shows their outcome.
 _WORTH_WAITING = 0.1
+_LONGEST_PAUSE = 0.15
 
 
 class Operation:
-    def __init__(self, verb: str, subject: str, work: Work) -> None:
+    def __init__(
+        self, verb: str, subject: str, work: Work, pages: set[asyncio.Future[None]]
+    ) -> None:
+        self._pages = pages
         self.id = secrets.token_hex(8)
         self.verb = verb
         self.subject = subject
@@ -43,14 +52,27 @@ class Operation:
             logger.exception("the dashboard could not %s %r", self.verb, self.subject)
         logger.info("dashboard: %s %r: %d job(s)", self.verb, self.subject, self.result.done)
 
-    def _note(self, result: BulkResult) -> None:
+    async def _note(self, result: BulkResult) -> None:
         self.result = result
+        if self._pages:
+            await asyncio.wait(self._pages, timeout=_LONGEST_PAUSE)
 
 
 class Operations:
     def __init__(self) -> None:
         self._running: dict[str, Operation] = {}
         self._recent: deque[Operation] = deque(maxlen=_REMEMBERED)
+        self._pages: set[asyncio.Future[None]] = set()
+
+    @contextlib.contextmanager
+    def giving_way(self) -> Iterator[None]:
+        """Goes around the making of a page."""
+        self._pages.add(answered := asyncio.Future[None]())
+        try:
+            yield
+        finally:
+            self._pages.remove(answered)
+            answered.set_result(None)
 
     @property
     def busy(self) -> bool:
@@ -60,7 +82,7 @@ class Operations:
         """While one of the same `key` runs, as after a double click, that one is returned."""
         operation = self._running.get(key)
         if operation is None:
-            operation = self._running[key] = Operation(verb, subject, work)
+            operation = self._running[key] = Operation(verb, subject, work, self._pages)
             operation.task.add_done_callback(lambda _: self._recent.append(self._running.pop(key)))
         await asyncio.wait([operation.task], timeout=_WORTH_WAITING)
         return operation

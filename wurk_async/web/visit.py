@@ -1,6 +1,7 @@
 """One request: what it asks for, links that work wherever the site is mounted, and its page."""
 
 import asyncio
+import contextlib
 import dataclasses
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, cast
@@ -30,6 +31,12 @@ _templates = jinja2.Environment(
 )
 _templates.filters.update(formats.FILTERS)
 _templates.globals["SET_NOUNS"] = SET_NOUNS
+
+
+def compile_templates() -> None:
+    """Else each is compiled for its first visitor, which takes longer than the page."""
+    for name in _templates.list_templates():
+        _templates.get_template(name)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,9 +116,13 @@ def endpoint(
     """The store would keep trying for longer than anyone waits for a page."""
 
     async def answer(request: Request) -> Response:
+        visit = Visit(request)
+        # A POST waits for its operation, which must not wait for it in turn.
+        posted = request.method == "POST"
         try:
-            async with asyncio.timeout(PATIENCE):
-                return await view(Visit(request))
+            with contextlib.nullcontext() if posted else visit.site.operations.giving_way():
+                async with asyncio.timeout(PATIENCE):
+                    return await view(visit)
         except TimeoutError:
             raise StoreUnavailableError(f"It gave no answer within {PATIENCE:g} s.") from None
 
