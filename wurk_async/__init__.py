@@ -1,12 +1,11 @@
 """An asyncio-native background job runner on Redis."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 from wurk_async.app import Wurk
-from wurk_async.client.batch import Batch
 from wurk_async.client.environment import TaskEnvironment
 from wurk_async.client.handle import JobHandle
-from wurk_async.client.status import JobStatus, Progress
 from wurk_async.client.task import Task
 from wurk_async.integrations import sentry_once_initialised
 from wurk_async.model.errors import (
@@ -34,19 +33,26 @@ from wurk_async.model.hooks import CallNext
 from wurk_async.model.job import Job, current_job
 from wurk_async.model.policies import Backoff, Concurrency, Debounce, Rate, RetryStrategy, Timeout
 from wurk_async.model.registry import Registry
-from wurk_async.store.batches import BatchStatus
 
 if TYPE_CHECKING:
+    from wurk_async.client.batch import Batch
+    from wurk_async.client.status import JobStatus, Progress
+    from wurk_async.store.batches import BatchStatus
     from wurk_async.worker.worker import Worker
 else:
+    # A program that only enqueues never pays for importing these.
+    _MODULES = {
+        "Batch": "client.batch",
+        "BatchStatus": "store.batches",
+        "JobStatus": "client.status",
+        "Progress": "client.status",
+        "Worker": "worker.worker",
+    }
 
     def __getattr__(name: str) -> object:
-        """A program that only enqueues never pays for importing the worker."""
-        if name != "Worker":
+        if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from wurk_async.worker.worker import Worker
-
-        return Worker
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 Registry.automatic["sentry_sdk"] = sentry_once_initialised

@@ -7,8 +7,6 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
-from wurk_async.client import periodic
-from wurk_async.client.batch import Batch, NewBatch
 from wurk_async.client.client import Client
 from wurk_async.client.deferred import deferred
 from wurk_async.client.environment import DeclaresTasks, TaskEnvironment, default_name
@@ -28,6 +26,7 @@ from wurk_async.worker.queue_plan import Queues
 
 if TYPE_CHECKING:
     from wurk_async.admin import Admin
+    from wurk_async.client.batch import Batch
     from wurk_async.worker.worker import Worker
 
 T = TypeVar("T")
@@ -102,6 +101,7 @@ class Wurk(DeclaresTasks, HookDecorators):
         name: str | None = None,
     ) -> None:
         """Enqueues `task` once per tick, however many workers run."""
+        from wurk_async.client import periodic
         from wurk_async.model.cron import Cron
 
         periodic.declare(self.client, Cron(line, tz), task, args, kwargs or {}, name)
@@ -116,6 +116,8 @@ class Wurk(DeclaresTasks, HookDecorators):
         name: str | None = None,
     ) -> None:
         """Like `cron`, on every multiple of `interval`."""
+        from wurk_async.client import periodic
+
         seconds = checks.seconds(interval, "the interval")
         if seconds < _SHORTEST_INTERVAL:
             raise ConfigurationError(f"the interval must be at least {_SHORTEST_INTERVAL} s")
@@ -144,15 +146,17 @@ class Wurk(DeclaresTasks, HookDecorators):
         on_complete: Task[[str], Any] | None = None,
         on_success: Task[[str], Any] | None = None,
         description: str = "",
-    ) -> Batch:
+    ) -> "Batch":
         """Jobs enqueued in `async with app.batch(…)` form a batch; callbacks get its id."""
+        from wurk_async.client.batch import NewBatch
+
         if description:
             checks.name(description, "a batch's description")
         return NewBatch(self.client, description, on_complete=on_complete, on_success=on_success)
 
-    def get_batch(self, id: str) -> Batch:
+    def get_batch(self, id: str) -> "Batch":
         """An earlier batch."""
-        return Batch(self.client, checks.name(id, "a batch's id"))
+        return self.client.batch(checks.name(id, "a batch's id"))
 
     def deferred(self) -> AbstractAsyncContextManager[None]:
         """Enqueues in the block are sent together when it ends, and not at all if it raises."""

@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
+from typing import TYPE_CHECKING
 
-from wurk_async.client.batch import Batch
 from wurk_async.client.producer import Producer
 from wurk_async.client.sessions import Sessions
 from wurk_async.model.codec.calls import Slot
@@ -12,6 +12,9 @@ from wurk_async.model.job import Job
 from wurk_async.model.registry import Registry
 from wurk_async.store import records
 from wurk_async.store.server import Server
+
+if TYPE_CHECKING:
+    from wurk_async.client.batch import Batch
 
 _PROGRESS_PATIENCE = 0.5
 
@@ -22,7 +25,9 @@ class Client:
         self.sessions = Sessions(server, shards)
         self.producer = Producer(self)
 
-    def batch(self, batch_id: str) -> Batch:
+    def batch(self, batch_id: str) -> "Batch":
+        from wurk_async.client.batch import Batch
+
         return Batch(self, batch_id)
 
     async def report_progress(self, job: Job, report: bytes) -> None:

@@ -13,9 +13,9 @@ from collections.abc import AsyncGenerator
 
 import orjson
 
-from wurk_async.client.status import Snapshot, not_kept
+from wurk_async.client.status import Snapshot
 from wurk_async.model import payload
-from wurk_async.model.errors import StoreUnavailableError
+from wurk_async.model.errors import StoreUnavailableError, not_kept
 from wurk_async.store import records
 from wurk_async.store.pipeline import Pipeline
 from wurk_async.store.shard import Shard

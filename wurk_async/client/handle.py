@@ -5,16 +5,16 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from wurk_async.client.status import JobStatus, Snapshot, not_kept
 from wurk_async.model import checks, payload
 from wurk_async.model.checks import Duration
-from wurk_async.model.errors import WurkError
+from wurk_async.model.errors import WurkError, not_kept
 from wurk_async.model.job import running_job
 from wurk_async.store import cancels, enqueues
 
 if TYPE_CHECKING:
     from wurk_async.client.client import Client
     from wurk_async.client.session import ShardSession
+    from wurk_async.client.status import JobStatus, Snapshot
 
 R = TypeVar("R", covariant=True)
 
@@ -45,13 +45,13 @@ class JobHandle(Generic[R]):
         request = cancels.request(self.id)
         return all(await asyncio.gather(*(shard.control.submit(request) for shard in shards)))
 
-    async def status(self) -> JobStatus:
+    async def status(self) -> "JobStatus":
         snapshot = await (await self._locate()).follower.read(self.id)
         if snapshot is None:
             raise not_kept(self.id)
         return snapshot.status()
 
-    async def watch(self) -> AsyncIterator[JobStatus]:
+    async def watch(self) -> AsyncIterator["JobStatus"]:
         """The status now and after each change, ending with the final one."""
         shard = await self._locate()
         async with contextlib.aclosing(shard.follower.follow(self.id)) as snapshots:
@@ -84,7 +84,7 @@ class JobHandle(Generic[R]):
     def __hash__(self) -> int:
         return hash(self.id)
 
-    async def _final(self) -> Snapshot:
+    async def _final(self) -> "Snapshot":
         shard = await self._locate()
         async with self._yielding_slot(shard):
             async for snapshot in shard.follower.follow(self.id):

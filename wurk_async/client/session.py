@@ -1,14 +1,17 @@
 """An app's connections on one event loop."""
 
 import asyncio
+from typing import TYPE_CHECKING
 
-from wurk_async.client.follower import Follower
 from wurk_async.model import payload
 from wurk_async.store import shard as shards
 from wurk_async.store.channel import Channel
 from wurk_async.store.pipeline import Pipeline
 from wurk_async.store.server import Server
 from wurk_async.store.shard import HOME, Shard
+
+if TYPE_CHECKING:
+    from wurk_async.client.follower import Follower
 
 
 class ShardSession:
@@ -20,10 +23,19 @@ class ShardSession:
         sender, replicas = payload.new_id(), shard.server.min_replicas
         self.writes = Pipeline(Channel(shard, sender=sender, when_full=False, replicas=replicas))
         self.control = Pipeline(Channel(shard))
-        self.follower = Follower(shard, self.control)
+        self._follower: Follower | None = None
+
+    @property
+    def follower(self) -> "Follower":
+        if self._follower is None:
+            from wurk_async.client.follower import Follower
+
+            self._follower = Follower(self.shard, self.control)
+        return self._follower
 
     async def close(self) -> None:
-        await self.follower.close()
+        if self._follower:
+            await self._follower.close()
         await self.writes.close()
         await self.control.close()
 

@@ -10,7 +10,6 @@ from wurk_async.model.codec.calls import Slot
 from wurk_async.model.errors import (
     JobCancelledError,
     JobFailedError,
-    ResultNotKeptError,
     SerializationError,
 )
 from wurk_async.model.failure import Failure
@@ -85,9 +84,3 @@ class Snapshot:
 
     def _error(self) -> JobFailedError:
         return Failure(*orjson.loads(self._fields["outcome"])).as_job_failed()
-
-
-def not_kept(job_id: str) -> ResultNotKeptError:
-    return ResultNotKeptError(
-        f"nothing is kept of job {job_id!r}: it has no keep_result, or that time has passed"
-    )

@@ -3,10 +3,9 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeAlias, TypeVar, Unpack
 
 from wurk_async.client import blocking
-from wurk_async.client.bulk import BulkEnqueue, Calls
 from wurk_async.client.client import Client
 from wurk_async.client.handle import JobHandle
 from wurk_async.client.template import Template
@@ -16,6 +15,9 @@ from wurk_async.model.hooks import HookDecorators, Hooks
 from wurk_async.model.job import running_job
 from wurk_async.model.options import Layer, OverrideOptions
 from wurk_async.model.registry import TaskSpec
+
+if TYPE_CHECKING:
+    from wurk_async.client.bulk import Calls
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -38,8 +40,10 @@ class Task(HookDecorators, ABC, Generic[P, R]):
         """`enqueue` for code that has no event loop."""
         return blocking.run(self.enqueue(*args, **kwargs))
 
-    async def enqueue_many(self, calls: Calls) -> int:
+    async def enqueue_many(self, calls: "Calls") -> int:
         """Each call is a tuple of arguments or a dict of keywords. Returns how many."""
+        from wurk_async.client.bulk import BulkEnqueue
+
         client, template = self._binding()
         return await BulkEnqueue(client.producer, template).run(calls)
 

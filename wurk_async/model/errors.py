@@ -113,3 +113,9 @@ class JobFailedError(WurkError):
 
     def __str__(self) -> str:
         return f"{self.error_class}: {self.error_message}"
+
+
+def not_kept(job_id: str) -> ResultNotKeptError:
+    return ResultNotKeptError(
+        f"nothing is kept of job {job_id!r}: it has no keep_result, or that time has passed"
+    )

@@ -50,7 +50,7 @@ def new_id() -> str:
         try:
             return _spare_ids.pop()
         except IndexError:
-            _spare_ids.extend(os.urandom(12 * 256).hex(" ", 12).split())
+            _spare_ids.extend(os.urandom(12 * 64).hex(" ", 12).split())
 
 
 def load(raw: bytes) -> Fields:

@@ -4,8 +4,7 @@ import inspect
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from wurk_async.model import checks, options
 from wurk_async.model.codec.calls import CallCodec
@@ -38,8 +37,7 @@ class TaskSpec:
         self.codec = codec or CallCodec(name, function)
 
 
-@dataclass(frozen=True)
-class Periodic:
+class Periodic(NamedTuple):
     name: str
     task: str
     queue: str

@@ -1,8 +1,7 @@
 """When periodic jobs are due: at a fixed interval, or as `cron` says."""
 
 import math
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 
 class Ticks(Protocol):
@@ -11,8 +10,7 @@ class Ticks(Protocol):
         ...
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(NamedTuple):
     """Ticks on multiples of `seconds` since the epoch, so every worker agrees on them."""
 
     seconds: float

@@ -10,7 +10,7 @@ from redis.crc import key_slot
 from wurk_async.store.address import Address, Node
 from wurk_async.store.directory import Directory
 from wurk_async.store.link import Link
-from wurk_async.store.route import MovingRoute
+from wurk_async.store.moving_route import MovingRoute
 
 
 class ClusterRoute(MovingRoute):

@@ -2,19 +2,20 @@
 
 from wurk_async.model.errors import ConfigurationError
 from wurk_async.store.address import Address
-from wurk_async.store.cluster import ClusterRoute
-from wurk_async.store.directory import Directory
 from wurk_async.store.link import Link
 from wurk_async.store.route import Route
-from wurk_async.store.sentinel import SentinelRoute
 
 
 async def explore(address: Address, prefix: str, shard: int) -> tuple[Route, Link | None]:
     """With a plain server, the link that asked is the shard's, and is handed on."""
     address.check_files()
     if address.service:
+        from wurk_async.store.sentinel import SentinelRoute
+
         return SentinelRoute(address, address.service), None
     if len(address.nodes) > 1:
+        from wurk_async.store.directory import Directory
+
         _, hello = await Directory(address.nodes, address.connection).ask(Link.hello)
     else:
         direct = Route(address)
@@ -28,6 +29,8 @@ async def explore(address: Address, prefix: str, shard: int) -> tuple[Route, Lin
             return direct, link
         await link.close()
     if hello.get(b"mode") == b"cluster":
+        from wurk_async.store.cluster import ClusterRoute
+
         return ClusterRoute(address), None
     if hello.get(b"mode") == b"sentinel":
         raise ConfigurationError(f"that is a sentinel: use redis+sentinel://{address}/SERVICE")

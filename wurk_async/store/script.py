@@ -10,9 +10,10 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import resources
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
+_LUA = Path(__file__).with_name("lua")
 _NEEDS = re.compile(r"\A-- needs: (.*)")
 
 # Lua's `unpack` fails at 8,000 values; this also keeps a script to a few milliseconds.
@@ -28,9 +29,16 @@ class Op:
     blobs: Sequence[bytes] = ()
 
 
-class Script(NamedTuple):
-    source: bytes
-    sha: bytes
+class Script:
+    """Keeps its parts, which scripts share, since Redis seldom needs the whole."""
+
+    def __init__(self, *parts: str) -> None:
+        self._parts = parts
+        self.sha = hashlib.sha1(self.source, usedforsecurity=False).hexdigest().encode()
+
+    @property
+    def source(self) -> bytes:
+        return "\n".join(self._parts).encode()
 
 
 def params(**values: Any) -> dict[str, Any]:
@@ -44,8 +52,7 @@ def script_for(op_names: frozenset[str], when_full: bool) -> Script:
     for file in ("keys", *sorted({name.partition(".")[0] for name in op_names}), "run"):
         _include(file, files)
     shebang = "#!lua flags=allow-oom" if when_full else "#!lua"
-    source = "\n".join((shebang, *files.values())).encode()
-    return Script(source, hashlib.sha1(source, usedforsecurity=False).hexdigest().encode())
+    return Script(shebang, *files.values())
 
 
 def _include(file: str, files: dict[str, str]) -> None:
@@ -59,4 +66,4 @@ def _include(file: str, files: dict[str, str]) -> None:
 
 @functools.cache
 def _source(file: str) -> str:
-    return resources.files("wurk_async.store").joinpath("lua", f"{file}.lua").read_text("utf-8")
+    return (_LUA / f"{file}.lua").read_text("utf-8")

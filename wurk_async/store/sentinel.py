@@ -14,7 +14,7 @@ from redis import exceptions
 from wurk_async.store.address import Address, Node
 from wurk_async.store.directory import Directory
 from wurk_async.store.link import FAULTS, Link
-from wurk_async.store.route import MovingRoute
+from wurk_async.store.moving_route import MovingRoute
 
 _LOOK_EVERY = 0.5
 _PATIENCE = 3.0

@@ -3,7 +3,6 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -20,13 +19,13 @@ if TYPE_CHECKING:
 _MAX_SHAPES = 256
 
 
-@dataclass(frozen=True, slots=True)
 class Slot:
     """One value of a call: what to call it in an error, and how it travels."""
 
-    label: str
-    codec: "TypedCodec | None" = None
-    hint: str = ""
+    def __init__(self, label: str, codec: "TypedCodec | None" = None, hint: str = "") -> None:
+        self.label = label
+        self.codec = codec
+        self.hint = hint
 
     def encode(self, value: Any) -> Any:
         try:
