@@ -67,7 +67,7 @@ def rate(callers)
       count
     end
   end.sum(&:value)
-  sent / (now - start)
+  {rate: sent / (now - start), jobs: callers + sent}
 end
 
 def trickle

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from wurk_async.model.version import VERSION
+
 ROOT = Path(__file__).parents[2]
 CONTESTANTS = ROOT / "benchmarks" / "contestants"
 CACHE = ROOT / ".tools" / "benchmarks"
@@ -55,7 +57,7 @@ class Contestant:
             receipt.write_text("\n".join(wanted))
         if self.kind == "yardstick":
             return _output(self.python, "-c", "import redis; print(redis.__version__)")
-        return self.install[0].partition("==")[2] if self.install else project["version"]
+        return self.install[0].partition("==")[2] if self.install else VERSION
 
 
 def _output(*command: str) -> str:

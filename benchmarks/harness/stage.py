@@ -69,7 +69,7 @@ class Stage(contextlib.ExitStack):
             "slowlog-max-len": 100_000,
         }
         flags = [text for name, value in settings.items() for text in (f"--{name}", str(value))]
-        self.start([redis_server(), *flags], port=self._port)
+        self._redis_process = self.start([redis_server(), *flags], port=self._port)
         self.redis = self.enter_context(Redis.from_url(self.plan.url))
         self.wait_until(lambda: not self.redis.info("persistence")["loading"], "Redis to load")
 
@@ -83,6 +83,13 @@ class Stage(contextlib.ExitStack):
 
     def start_worker(self) -> psutil.Popen:
         return self.start(self.contestant.command("serve"))
+
+    def give_redis_a_core(self) -> None:
+        """SLOWLOG is wall time, which counts whatever else runs on Redis's core meanwhile."""
+        *others, own = cores = psutil.Process().cpu_affinity()
+        self.callback(psutil.Process().cpu_affinity, cores)
+        for process in (psutil.Process(), *self._servers):
+            process.cpu_affinity([own] if process is self._redis_process else others)
 
     def slow_down(self, seconds: float) -> float:
         """Delays the requests of processes started from now on. Returns what a PING then gains."""

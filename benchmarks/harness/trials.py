@@ -67,6 +67,20 @@ def check_none_ran_twice(stage: Stage) -> None:
         raise stage.failure(f"{repeated} jobs ran more than once")
 
 
+def enqueues(stage: Stage, role: str) -> Figures:
+    """Runs a timed producer. However a queue stores jobs, one collection must hold them all."""
+    figures: Figures = stage.perform(role)
+    lengths = {"list": "LLEN", "zset": "ZCARD", "stream": "XLEN"}
+    stored = max(
+        stage.redis.execute_command(command, key)
+        for kind, command in lengths.items()
+        for key in [*stage.redis.scan_iter(count=10_000, _type=kind), "absent"]
+    )
+    if stored != figures["jobs"]:
+        raise stage.failure(f"{figures['jobs']} jobs were sent, but Redis has {stored}")
+    return figures
+
+
 def start_delays(stage: Stage) -> list[float]:
     """For each job sent to a running, idle worker, the seconds from its enqueue to its start."""
     sent = stage.perform("trickle")

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import operator
 import random
 from collections.abc import Awaitable, Callable, Iterator
 from time import monotonic
@@ -14,21 +15,21 @@ async def fill(client: Client) -> None:
     await client.in_bulk(range(PLAN.jobs))
 
 
-async def one_at_a_time(client: Client) -> float:
+async def one_at_a_time(client: Client) -> dict[str, float]:
     return await _rate(client.in_turn)
 
 
-async def concurrently(client: Client) -> float:
+async def concurrently(client: Client) -> dict[str, float]:
     return await _rate(client.together)
 
 
-async def in_bulk(client: Client) -> float:
+async def in_bulk(client: Client) -> dict[str, float]:
     await client.in_bulk(range(CALLERS))
     sent, start = 0, monotonic()
     while monotonic() < start + PLAN.seconds:
         await client.in_bulk(range(sent, sent + PLAN.jobs))
         sent += PLAN.jobs
-    return sent / (monotonic() - start)
+    return {"rate": sent / (monotonic() - start), "jobs": CALLERS + sent}
 
 
 async def trickle(client: Client) -> list[float]:
@@ -62,9 +63,11 @@ def _for_planned_time() -> Callable[[int], bool]:
     return lambda _: monotonic() < end
 
 
-async def _rate(send: Callable[[Iterator[int]], Awaitable[None]]) -> float:
+async def _rate(send: Callable[[Iterator[int]], Awaitable[None]]) -> dict[str, float]:
     await send(iter(range(2 * CALLERS)))  # opens the connections
     numbers, start = itertools.count(), monotonic()
-    await send(itertools.takewhile(_for_planned_time(), numbers))
-    # `takewhile` drew one number that it did not pass on.
-    return (next(numbers) - 1) / (monotonic() - start)
+    # A number is drawn only for a job that is sent, even when threads ask at once.
+    in_time = itertools.takewhile(_for_planned_time(), itertools.repeat(0))
+    await send(map(operator.add, in_time, numbers))
+    sent = next(numbers)
+    return {"rate": sent / (monotonic() - start), "jobs": 2 * CALLERS + sent}

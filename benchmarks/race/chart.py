@@ -35,8 +35,9 @@ def as_svg(results: Results) -> str:
 
 def _panel(standing: Standing) -> Iterator[str]:
     yield f'<text font-weight="bold">{escape(standing.goal.title)}</text>'
-    longest = max(score.median for score in standing.scores.values())
-    for line, (name, score) in enumerate(standing.scores.items(), start=1):
+    scores = {name: score for name, score in standing.scores.items() if name != "floor"}
+    longest = max(score.median for score in scores.values())
+    for line, (name, score) in enumerate(scores.items(), start=1):
         y, length = line * LINE + 2, BAR_WIDTH * score.median / longest
         colour = "#0b6bcb" if name == WURK.name else "#a9b1ba"
         yield (

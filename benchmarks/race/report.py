@@ -48,7 +48,7 @@ def as_markdown(results: Results, versions: dict[str, str], setting: str) -> str
             goals(results),
             "## Every contestant",
             table(["work", "unit", *(queue.title for queue in queues)], figures),
-            "\n".join(_notes(results)),
+            "\n".join([*_floors(results), *_notes(results)]),
             "## Running jobs when a worker is killed",
             table(["queue", "version", "with the settings raced"], crashes),
         ]
@@ -70,6 +70,16 @@ def _goal_line(standing: Standing) -> list[str]:
 def _cell(standing: Standing, name: str) -> str:
     score = standing.scores.get(name)
     return f"{number(score.median)} ±{score.spread:.0%}" if score else "-"
+
+
+def _floors(results: Results) -> Iterator[str]:
+    for each in standings(results):
+        if "floor" in each.scores and each.rival and each.goal.times < 1:
+            times = each.scores["floor"].median / each.scores[each.rival].median
+            yield (
+                f"- {each.goal.title}, for {ROSTER['floor'].title}: {_cell(each, 'floor')} "
+                f"{each.goal.unit}, {times:.2f} times that of {ROSTER[each.rival].title}."
+            )
 
 
 def _notes(results: Results) -> Iterator[str]:

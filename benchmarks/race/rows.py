@@ -9,7 +9,7 @@ from benchmarks.harness.roster import Contestant
 from benchmarks.harness.stage import Stage
 from benchmarks.inside.plan import Plan
 
-RUN_SECONDS = 0.7
+RUN_SECONDS = 1
 CAP_SECONDS = 2
 
 
@@ -34,30 +34,25 @@ class Row:
     goals: list[Goal]
     trial: Callable[[Stage], trials.Figures] | None = None  # none: drain a backlog
     size: float = 1  # jobs, as a share of the no-ops that a contestant drains in one run
-    our_jobs: int = 0
+    yardstick: str = ""
     added_round_trip: float = 0
 
     def admits(self, contestant: Contestant) -> bool:
-        return contestant.kind != "yardstick" or any(
-            goal.against == "yardstick" for goal in self.goals
-        )
+        return contestant.kind != "yardstick" or contestant.name == self.yardstick
 
-    def cap(self, contestant: Contestant, scale: float) -> float:
-        """How long a drain may take. A backlog of a stated size gets time to finish."""
-        in_full = contestant.kind == "ours" and self.our_jobs
-        return CAP_SECONDS * max(scale, 1) * (10 if in_full else 1)
+    def cap(self, scale: float) -> float:
+        """How long a drain may take. A backlog of a stated size gets longer."""
+        return CAP_SECONDS * max(scale, 1) * (2.5 if self.plan.jobs else 1)
 
     def plan_for(self, contestant: Contestant, scale: float) -> Plan:
         jobs = self.plan.jobs or contestant.pace * RUN_SECONDS * self.size
-        if contestant.kind == "ours":
-            jobs = self.our_jobs or jobs
         # Several waves through the slots, or the run would time only the first claim.
         jobs = max(int(jobs * scale), 4 * self.plan.concurrency)
         return self.plan._replace(jobs=jobs, seconds=RUN_SECONDS * scale)
 
 
 def producer(role: str) -> Callable[[Stage], trials.Figures]:
-    return lambda stage: {"rate": stage.perform(role)}
+    return lambda stage: trials.enqueues(stage, role)
 
 
 def load(stage: Stage) -> trials.Figures:
@@ -81,6 +76,7 @@ ROWS = {
             Goal("worker memory", 1 / 1.2, "memory_mb", "MB"),
             Goal("launch to first job", 1 / 1.2, "start_ms", "ms"),
         ],
+        yardstick="floor",
     ),
     "sleep": Row(
         Plan("sleep", concurrency=1000, sleep=0.01), [Goal("10 ms sleep, 1,000 slots", 5)]
@@ -104,7 +100,9 @@ ROWS = {
         [Goal("plain def, 4 processes", 2)],
         size=0.5,
     ),
-    "scheduled": Row(Plan(delay=0.3), [Goal("scheduled jobs due at once", 5)], our_jobs=100_000),
+    "scheduled": Row(
+        Plan(delay=0.3, jobs=100_000), [Goal("100,000 scheduled jobs due at once", 5)]
+    ),
     "enqueue-concurrent": Row(Plan(), [Goal("enqueue, 100 callers", 10)], producer("concurrently")),
     "enqueue-many": Row(Plan(), [Goal("enqueue in bulk", 8)], producer("in_bulk"), size=0.5),
     "enqueue-one": Row(
@@ -114,9 +112,10 @@ ROWS = {
             Goal("enqueue, one at a time", 1 / 1.15, against="yardstick"),
         ],
         producer("one_at_a_time"),
+        yardstick="lpush",
     ),
     "latency": Row(
-        IDLE._replace(jobs=200),
+        IDLE._replace(jobs=1000),
         [
             Goal("idle enqueue to start, median", 1, "median_ms", "ms"),
             Goal("idle enqueue to start, 99th percentile", 1, "p99_ms", "ms"),

@@ -67,7 +67,7 @@ def _run(
         link = {}
         if row.added_round_trip:
             link["added_ms"] = stage.slow_down(row.added_round_trip) * 1000
-        figures = row.trial(stage) if row.trial else trials.drain(stage, row.cap(contestant, scale))
+        figures = row.trial(stage) if row.trial else trials.drain(stage, row.cap(scale))
         if logged := stage.logged():
             print(f"{contestant.title} logged: {logged}", file=sys.stderr)
         return figures | link

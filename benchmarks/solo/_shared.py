@@ -25,6 +25,7 @@ def stays_flat(what: str, plans: dict[str, Plan]) -> Iterator[Finding]:
     costs = []
     for label, plan in plans.items():
         with Stage(WURK, plan, trials.backlog(WURK, plan)) as stage:
+            stage.give_redis_a_core()
             figures = trials.drain(stage)
         costs.append(figures["worker_cpu_us"] + figures["redis_cpu_us"])
         case = f"{label} {what}"
