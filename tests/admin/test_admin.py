@@ -133,3 +133,13 @@ async def test_jobs_that_limits_hold_back_are_counted_apart(app, monkeypatch):
 
 def test_every_public_name_can_be_imported():
     assert [getattr(admin, name).__name__ for name in admin.__all__] == admin.__all__
+
+
+async def test_many_limits_are_listed_once_each_up_to_the_number_asked_for(app):
+    @app.task(limit=Concurrency(1, key=lambda customer: customer))
+    async def narrow(customer): ...
+
+    await narrow.enqueue_many([(customer,) for customer in range(250)] * 2)
+    for asked, listed in ((130, 130), (500, 250)):
+        limits = await app.admin.limits(asked)
+        assert len(limits) == len({each.name for each in limits}) == listed

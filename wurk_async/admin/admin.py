@@ -56,13 +56,10 @@ class Admin:
 
     async def stats(self) -> Stats:
         shards = await shards_of(self._client)
-        totals, held, depths, everyone = await asyncio.gather(
-            overview.totals(shards),
-            overview.held(shards),
-            overview.queues(shards),
-            workers.read(shards, with_jobs=False),
-        )
-        queues, live = depths.values(), [each for each in everyone if each.state != "silent"]
+        # One after another, since ops that are sent together make one script.
+        totals, held = await overview.totals(shards), await overview.held(shards)
+        queues = (await overview.queues(shards)).values()
+        live = [w for w in await workers.read(shards, with_jobs=False) if w.state != "silent"]
         return Stats(
             **totals._asdict(),
             queued=sum(queue.jobs for queue in queues),

@@ -8,7 +8,8 @@ from wurk_async.store.pipeline import Pipeline
 from wurk_async.store.script import Op
 
 GATES_COUNTED = 1000
-_NAMES_AT_ONCE = 200
+_NAMES_AT_ONCE = 100
+_PAGES_OF_PERMITS = 5
 
 
 class Totals(NamedTuple):
@@ -88,8 +89,18 @@ async def processes(shard: Pipeline, *, with_jobs: bool) -> list[Process]:
 
 
 async def gates(home: Pipeline, count: int) -> list[Gate]:
-    rows = await home.submit(Op("overview.gates", {"count": count}))
-    return [Gate(_text(name), n, float(per), used, held) for name, n, per, used, held in rows]
+    """Up to `count`: those that hold jobs back, and then those of some running jobs."""
+    rows = []
+    for offset in range(0, count, _NAMES_AT_ONCE):
+        page = {"offset": offset, "count": min(count - offset, _NAMES_AT_ONCE)}
+        rows += (some := await home.submit(Op("overview.gates", page)))
+        if not some:
+            break
+    permits = scan(home, "overview.passed_gates")
+    for _ in range(_PAGES_OF_PERMITS):
+        rows += (await anext(permits, [[]]))[0]
+    found = {name: Gate(_text(name), n, float(per), *jobs) for name, n, per, *jobs in rows}
+    return list(found.values())[:count]
 
 
 async def held(shards: Sequence[Pipeline]) -> int:

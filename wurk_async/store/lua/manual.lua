@@ -3,7 +3,7 @@
 -- the new place before it leaves the old.
 
 local GONE, DONE, TAKEN = 0, 1, 2
-local CLEAR_BYTES, RECORD_COSTS = 1024 * 1024, 10
+local CLEAR_BYTES, RECORD_COSTS = 256 * 1024, 10
 
 local function forget_cancel(job)
   if existed("wurk:cancelled") then call("ZREM", P .. "wurk:cancelled", job.jid) end

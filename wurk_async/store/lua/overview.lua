@@ -1,6 +1,6 @@
 -- Counts of everything, for people and their charts; and pausing. Lists come a page at a time.
 
-local DECODE_AT_MOST, REPLY_BYTES = 16384, 512 * 1024
+local DECODE_AT_MOST, REPLY_BYTES = 16384, 256 * 1024
 
 local function size_of(command, key) return tonumber(redis.pcall(command, key)) or 0 end
 
@@ -72,25 +72,34 @@ end
 
 ops["overview.pause"] = function(p) call(p.paused and "SADD" or "SREM", P .. "paused", p.queue) end
 
--- The gates that hold jobs back, and those of some running jobs: {name, n, per, used, held}.
+local function gate_row(name, n, per)
+  local since = tonumber(per) > 0 and string.format("%.6f", now() - per) or "-inf"
+  return {name, tonumber(n), tostring(per),
+    call("ZCOUNT", P .. "wurk:gate:used:" .. name, since, "+inf"),
+    call("ZCARD", P .. "wurk:gate:held:" .. name)}
+end
+
+-- Some of the gates that hold jobs back, each as {name, n, per, used, held}.
 ops["overview.gates"] = function(p)
-  local reply, seen = {}, {}
-  local function add(name, n, per)
-    if seen[name] or not n or #reply >= p.count then return end
-    seen[name] = true
-    local since = tonumber(per) > 0 and string.format("%.6f", now() - per) or "-inf"
-    reply[#reply + 1] = {name, tonumber(n), tostring(per),
-      call("ZCOUNT", P .. "wurk:gate:used:" .. name, since, "+inf"),
-      call("ZCARD", P .. "wurk:gate:held:" .. name)}
-  end
-  for _, name in ipairs(call("ZRANGE", P .. "wurk:gates", 0, p.count - 1)) do
-    add(name, unpack(call("HMGET", P .. "wurk:gate:spec:" .. name, "n", "per")))
-  end
-  local permits = call("HRANDFIELD", P .. "wurk:permits", p.count, "WITHVALUES")
-  for i = 2, #permits, 2 do
-    for _, gate in ipairs(cjson.decode(permits[i])) do add(gate.name, gate.n, gate.per) end
+  local reply = {}
+  for _, name in ipairs(call("ZRANGE", P .. "wurk:gates", p.offset, p.offset + p.count - 1)) do
+    local n, per = unpack(call("HMGET", P .. "wurk:gate:spec:" .. name, "n", "per"))
+    if n then reply[#reply + 1] = gate_row(name, n, per) end
   end
   return reply
+end
+
+-- The same, of the gates that some running jobs have passed.
+ops["overview.passed_gates"] = function(p)
+  local reply, seen = {}, {}
+  local cursor, permits = unpack(call("HSCAN", P .. "wurk:permits", p.cursor, "COUNT", 100))
+  for i = 2, #permits, 2 do
+    for _, gate in ipairs(cjson.decode(permits[i])) do
+      if not seen[gate.name] then reply[#reply + 1] = gate_row(gate.name, gate.n, gate.per) end
+      seen[gate.name] = true
+    end
+  end
+  return {cursor, reply}
 end
 
 -- A limit by key may have as many gates as jobs, so the rest count as one job each.

@@ -3,9 +3,9 @@
 -- A place in a set is a cut: a score and some bytes, which lie between two entries. Unlike a
 -- rank, it stays where it is while entries come and go, even among a million of one score.
 
-local PAGE_BYTES, STRIDE, LONGEST_STEP = 512 * 1024, 64, 32
+local PAGE_BYTES, STRIDE, LONGEST_STEP = 256 * 1024, 64, 32
 -- Reading one entry by its rank takes about as long as copying so many bytes.
-local PROBE_BYTES = 4096
+local PROBE_BYTES = 2048
 
 local probed = 0
 local function probe(key, at)
@@ -50,7 +50,7 @@ ops["walk.page"] = function(p, first)
   local low, high = rank_at(key, first), rank_at(key, first + 2)
   local wanted, start = math.min(p.count, high - low), p.descending and call("ZCARD", key) - high or low
   local runs, taken, size, largest, step = {}, 0, 0, 1, 1
-  while taken < wanted and size < PAGE_BYTES do
+  while taken < wanted and step > 0 do
     local to = math.min(taken + step, wanted)
     local run = call(p.descending and "ZREVRANGE" or "ZRANGE", key, start + taken, start + to - 1, "WITHSCORES")
     for i = 1, #run, 2 do
@@ -59,7 +59,7 @@ ops["walk.page"] = function(p, first)
       if bytes > largest then largest = bytes end
     end
     runs[#runs + 1], taken = run, to
-    step = math.min(step * 2, LONGEST_STEP, math.ceil(PAGE_BYTES / largest))
+    step = math.min(step * 2, LONGEST_STEP, math.floor((PAGE_BYTES - size) / largest))
   end
   return {high - low, runs}
 end
