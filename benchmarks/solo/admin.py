@@ -4,6 +4,7 @@ import asyncio
 import statistics
 import subprocess
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 
 from benchmarks.harness.roster import WURK
@@ -24,6 +25,17 @@ COMMANDS = (
     *("retries", "scheduled", "pause mail", "resume mail", "clear mail --yes"),
     *("enqueue Task 1 --queue default --delay 3600", "cancel 0123"),
 )
+# The least that any command on these libraries could take. It spares the collector as they do.
+FLOOR = """
+import atexit, gc
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
+import asyncio, os, click, redis.asyncio
+async def ping():
+    async with redis.asyncio.from_url(os.environ["REDIS_URL"]) as client:
+        await client.ping()
+asyncio.run(ping())
+"""
 
 
 def measure(scale: float) -> Iterator[Finding]:
@@ -31,13 +43,17 @@ def measure(scale: float) -> Iterator[Finding]:
         bury(stage, int(1_000_000 * scale))
         stage.redis.slowlog_reset()
         yield from _collect(stage, _first_look)
-        start_command_line_worker(stage)
-        stage.wait_until(lambda: stage.redis.scard("processes"), "the worker")
+        start_worker(stage)
         yield from _collect(stage, _calls)
-        for command in COMMANDS:
-            yield Finding(f"wurk {command}", _command_ms(stage, command), "ms", LONGEST_ANSWER_MS)
+        yield from _commands(stage)
         yield from _collect(stage, _whole_set)
         yield Finding("admin: longest script", stage.longest_command_ms(), "ms", LONGEST_SCRIPT_MS)
+        yield Finding("admin: 99 in 100 scripts take at most", _usual_script_ms(stage), "ms")
+
+
+def start_worker(stage: Stage) -> None:
+    start_command_line_worker(stage)
+    stage.wait_until(lambda: stage.redis.scard("processes"), "the worker")
 
 
 def bury(stage: Stage, jobs: int) -> None:
@@ -128,13 +144,36 @@ async def _ms(call: Awaitable[object]) -> float:
     return (time.perf_counter() - began) * 1000
 
 
-def _command_ms(stage: Stage, command: str) -> float:
-    """The median, from starting Python to its exit."""
-    times = []
-    for _ in range(REPEATS):
-        began = time.perf_counter()
-        line = [WURK.python, "-m", "wurk_async", *command.split()]
-        if stage.spawn(line, subprocess.DEVNULL).wait() and command != "doctor":
-            raise stage.failure(f"wurk {command} failed")
-        times.append((time.perf_counter() - began) * 1000)
-    return statistics.median(times)
+def _commands(full: Stage) -> Iterator[Finding]:
+    """Medians. The three kinds take turns, so that a slow minute falls on all alike."""
+    floor = "Python with only redis-py and click, and one PING"
+    times = defaultdict(list)
+    with Stage(WURK, Plan(jobs=1)) as empty:
+        bury(empty, 100)
+        start_worker(empty)
+        for turn, command in enumerate(COMMANDS * REPEATS):
+            if turn % 4 == 0:
+                times[floor].append(_python_ms(full, "-c", FLOOR))
+            for stage, label in ((full, ""), (empty, ", with only 100 dead jobs")):
+                took = _python_ms(stage, "-m", "wurk_async", *command.split())
+                times[f"wurk {command}{label}"].append(took)
+    aimed_at = {f"wurk {command}" for command in COMMANDS}
+    for what, each in times.items():
+        limit = LONGEST_ANSWER_MS if what in aimed_at else None
+        yield Finding(what, statistics.median(each), "ms", limit)
+
+
+def _python_ms(stage: Stage, *arguments: str) -> float:
+    """From starting Python to its exit."""
+    began = time.perf_counter()
+    failed = stage.spawn([WURK.python, *arguments], subprocess.DEVNULL).wait()
+    if failed and "doctor" not in arguments:
+        raise stage.failure(f"python {' '.join(arguments)} failed")
+    return (time.perf_counter() - began) * 1000
+
+
+def _usual_script_ms(stage: Stage) -> float:
+    """SLOWLOG holds only those of a millisecond or more."""
+    scripts = stage.redis.info("commandstats")["cmdstat_evalsha"]["calls"]
+    slow = sorted(entry["duration"] / 1000 for entry in stage.redis.slowlog_get(-1))
+    return max(slow[: max(len(slow) - scripts // 100, 0)], default=1)

@@ -12,8 +12,7 @@ from benchmarks.harness.roster import WURK
 from benchmarks.harness.stage import Stage, free_port
 from benchmarks.inside.plan import Plan
 from benchmarks.solo import Finding
-from benchmarks.solo._shared import start_command_line_worker
-from benchmarks.solo.admin import LONGEST_ANSWER_MS, REPEATS, bury
+from benchmarks.solo.admin import LONGEST_ANSWER_MS, REPEATS, bury, start_worker
 
 GROUP = "task=shop.task1&error=KeyError"
 PAGES = (
@@ -37,8 +36,7 @@ def measure(scale: float) -> Iterator[Finding]:
             pass
         yield Finding("/failures: until all are counted", time.perf_counter() - began, "s")
 
-        start_command_line_worker(stage)
-        stage.wait_until(lambda: stage.redis.scard("processes"), "the worker")
+        start_worker(stage)
         visitor.fetch("/queue/pause?name=mail", "POST")
         yield from map(visitor.slowest, PAGES)
         links = html.unescape(visitor.fetch("/dead"))
