@@ -79,6 +79,23 @@ async def test_what_was_held_in_between_starts_afresh(scene, db):
     assert [await scene.sweep_at(at) for at in (CONFIRM, 2 * CONFIRM)] == [0, 1]
 
 
+async def test_claims_that_hide_a_strays_length_do_not_restart_its_wait(scene, db):
+    [lane] = scene.station.fetcher.queues[0].lanes
+    db.lpush(scene.list, raw_job("Hold", "stray"))
+    await scene.sweep_at(0)
+    lane.held.append(just_claimed := raw_job("Hold"))
+    await scene.sweep_at(10)
+    lane.held.remove(just_claimed)
+    assert await scene.sweep_at(CONFIRM) == 1
+
+
+async def test_long_lists_are_read_whole_in_several_steps(scene, db):
+    lists = {f"queue:q|w|{n}": [b"%d-%d" % (n, i) for i in range(300)] for n in range(5)}
+    for name, payloads in lists.items():
+        db.rpush(name, *payloads)
+    assert await presence.read_lists(scene.station.pipeline, lists) == lists
+
+
 async def test_a_claim_between_the_two_reads_counts_as_held(scene, db, monkeypatch):
     late = raw_job("Hold")
     [lane] = scene.station.fetcher.queues[0].lanes

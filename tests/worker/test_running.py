@@ -8,7 +8,16 @@ from decimal import Decimal
 
 import pytest
 
-from tests.support.jobs import HookLog, at_once, claimed, drain, leftovers, push, queued
+from tests.support.jobs import (
+    HookLog,
+    at_once,
+    claimed,
+    drain,
+    leftovers,
+    private_lists,
+    push,
+    queued,
+)
 from tests.support.waiting import until
 from wurk_async import WurkError, current_job
 
@@ -270,3 +279,20 @@ async def test_a_queue_of_the_wrong_type_stops_no_other(app, db, caplog):
     async with app.worker(queues="a,b"):
         await until(lambda: ran)
     assert caplog.text.count("WRONGTYPE") == 1
+
+
+@pytest.mark.parametrize("ending", ["kept", "retried"])
+async def test_a_worker_claims_no_faster_than_it_settles(app, db, ending):
+    held = []
+
+    @app.task(keep_result=ending == "kept", retry_in=lambda *_: 3600)
+    async def job(n):
+        if n % 100 == 0:
+            held.append(sum(map(db.llen, private_lists(db))))
+        if ending == "retried":
+            raise ValueError
+
+    await job.enqueue_many((n,) for n in range(4000))
+    await drain(app, concurrency=300)
+    assert len(held) == 40
+    assert max(held) <= 300

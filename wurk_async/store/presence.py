@@ -43,9 +43,11 @@ async def list_lengths(pipeline: Pipeline, worker: str) -> dict[str, int]:
 
 
 async def read_lists(pipeline: Pipeline, names: Iterable[str]) -> dict[str, list[bytes]]:
-    """All at one moment, each with its latest claim first."""
-    lists = list(names)
-    return dict(zip(lists, await pipeline.submit(Op("worker.read", {"lists": lists})), strict=True))
+    """Each at one moment, with its latest claim first."""
+    lists, read = list(names), list[list[bytes]]()
+    while unread := lists[len(read) :]:
+        read += await pipeline.submit(Op("worker.read", {"lists": unread}))
+    return dict(zip(lists, read, strict=True))
 
 
 async def look(pipeline: Pipeline) -> tuple[list[Sighting], dict[str, list[str]]]:

@@ -114,7 +114,8 @@ class Fetcher:
 
     async def _exchange_or_sleep(self) -> None:
         steps = self.outbox.take()
-        hungry = self._claiming and self._ready
+        # Finished jobs have given up their slots, so claiming ahead of them would have no end.
+        hungry = self._claiming and self._ready and not self.outbox
         self._reserved = self.slots.take_in_turn(self.wake, _MAX_CLAIM) if hungry else 0
         if self._reserved:
             steps.append(self._claim())

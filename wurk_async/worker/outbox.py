@@ -15,8 +15,9 @@ logger = logging.getLogger("wurk_async")
 
 Step: TypeAlias = tuple[Op, Callable[[Any], None]]
 
-_MAX_OPS = 128
-_MAX_ACKS = 256
+# Each of these holds Redis for about a millisecond. A list costs as much as two of its payloads.
+_MAX_OPS = 50
+_MAX_ACKS, _LIST_COSTS = 160, 2
 _RESEND_AFTER = 1.0
 
 
@@ -55,7 +56,7 @@ class Outbox:
             op, done, whole = lane.next_ack()
             if not lane.succeeded:
                 del self._acking[lane]
-            room -= len(op.blobs)
+            room -= len(op.blobs) + _LIST_COSTS
             steps.append((op, functools.partial(self._acked, lane, done, whole)))
         return steps
 

@@ -16,7 +16,7 @@ from wurk_async.store import claims, records, settles
 from wurk_async.store.pipeline import Pipeline
 from wurk_async.store.script import Op
 
-_AT_ONCE = 100
+_AT_ONCE = 40
 
 
 class _Stray(NamedTuple):

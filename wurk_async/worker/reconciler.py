@@ -51,14 +51,16 @@ class Reconciler(Duty):
         return moved
 
     async def _stranded(self) -> Counter[tuple[str, bytes]]:
+        before = Counter(self._fetcher.held_counts())
         lengths = await presence.list_lengths(self._pipeline, self._fetcher.worker)
         await self._fetcher.caught_up()
-        counts = self._fetcher.held_counts()
-        too_long = [name for name, length in lengths.items() if length > counts.get(name, 0)]
-        if not too_long:
+        too_long = Counter(lengths) - (before | Counter(self._fetcher.held_counts()))
+        # A busy list's length can hide a stray, so one that has shown a stray is always read.
+        doubtful = too_long.keys() | {name for name, _ in self._sightings}
+        if not doubtful:
             return Counter()
 
-        lists = await presence.read_lists(self._pipeline, too_long)
+        lists = await presence.read_lists(self._pipeline, doubtful)
         await self._fetcher.caught_up()
         held = self._fetcher.held()
         return Counter(

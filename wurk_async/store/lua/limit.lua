@@ -11,7 +11,7 @@
 -- Only `used` decides whether a job starts. `invited` is an estimate that keeps crowds out of
 -- the queues; it expires, and gates are looked at regularly, so a lost invitation only delays.
 
-local LOOK_EVERY, INVITATION_MS, INVITE_AT_ONCE, LOOK_AT_ONCE = 1, 2000, 500, 100
+local LOOK_EVERY, INVITATION_MS, INVITE_AT_ONCE, LOOK_AT_ONCE = 1, 2000, 200, 50
 local GATES = P .. "wurk:gates"
 
 local function gate_key(part, gate) return P .. "wurk:gate:" .. part .. ":" .. gate.name end

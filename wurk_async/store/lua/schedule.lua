@@ -1,7 +1,7 @@
 -- needs: read queue timed
 -- Moving jobs that have come due to their queues, and forgetting the long dead.
 
-local PROMOTE_AT_ONCE = 500
+local PROMOTE_AT_ONCE = 200
 local PAUSE_AFTER_ERROR = 5
 
 local function promote(set, own_queue)

@@ -2,6 +2,7 @@
 
 local WORKERS = P .. "wurk:workers"
 local HEARTBEAT_SECONDS = 60
+local READ_AT_ONCE = 500
 
 local function lists_key(worker) return P .. "wurk:lists:" .. worker end
 
@@ -42,9 +43,14 @@ ops["worker.lengths"] = function(p)
   return reply
 end
 
+-- Replies with the first few of the lists, each whole.
 ops["worker.read"] = function(p)
-  local reply = {}
-  for i, list in ipairs(p.lists) do reply[i] = call("LRANGE", P .. list, 0, -1) end
+  local reply, read = {}, 0
+  for i, list in ipairs(p.lists) do
+    reply[i] = call("LRANGE", P .. list, 0, -1)
+    read = read + #reply[i]
+    if read >= READ_AT_ONCE then break end
+  end
   return reply
 end
 
