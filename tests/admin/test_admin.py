@@ -126,9 +126,15 @@ async def test_jobs_that_limits_hold_back_are_counted_apart(app, monkeypatch):
 
     await narrow.enqueue_many([(customer,) for customer in "abc" * 5])
     stats = await app.admin.stats()
-    assert (stats.queued, stats.held) == (3, 12)
+    assert (stats.queued, stats.held, stats.more_held) == (3, 12, False)
+
+    await narrow.enqueue_many([(f"small-{n}",) for n in range(1200)] * 2 + [("large",)] * 50)
+    assert [each.held for each in await app.admin.limits(5)] == [49, 4, 4, 4, 1]
+    assert (await app.admin.stats()).held == 12 + 1200 + 49
     monkeypatch.setattr(overview, "GATES_COUNTED", 2)
-    assert (await app.admin.stats()).held == 4 + 4 + 1
+    stats = await app.admin.stats()
+    assert stats.more_held
+    assert 0 < stats.held < 1200
 
 
 def test_every_public_name_can_be_imported():

@@ -125,8 +125,11 @@ async def test_a_search_that_runs_out_of_time_says_where_to_go_on(app, bury, mon
     bury(1, "Needle")
     bury(20)
     monkeypatch.setattr(job_set, "PATIENCE", 0)
+    assert numbers((await app.admin.dead.page(text="needle")).jobs) == [0]
+    assert len((await app.admin.dead.page()).jobs) == 21
+    bury(600)
     first = await app.admin.dead.page(text="needle")
-    assert (first.jobs, first.total, first.scanned) == ([], 21, 1)
+    assert (first.jobs, first.total, first.scanned) == ([], 621, 500)
     assert numbers(await all_pages(app.admin.dead, text="needle")) == [0]
 
 

@@ -1,9 +1,12 @@
+import asyncio
 import io
 import sys
 
 import pytest
 
 from tests.support.waiting import until
+from wurk_async.admin import BulkResult
+from wurk_async.cli.output import Output
 from wurk_async.cli.progress import Bar
 
 
@@ -29,3 +32,10 @@ async def test_lasting_work_gets_a_bar_and_brief_work_none(screen, monkeypatch):
         await until(lambda: "5/7" in screen.getvalue())
     assert "Lasting" in screen.getvalue()
     assert "Brief" not in screen.getvalue()
+
+
+async def test_interrupted_bulk_work_says_how_far_it_got(capsys):
+    with pytest.raises(asyncio.CancelledError), Output(False).bulk_progress("Retrying") as report:
+        report(BulkResult(done=1200))
+        raise asyncio.CancelledError
+    assert "Stopped after at least 1,200 jobs" in capsys.readouterr().err

@@ -20,3 +20,17 @@ def test_a_narrow_terminal_loses_no_text_and_never_folds_an_id(room):
     _, row = rows([Column(["id", job_id], whole=True), Column(["error", text])], room)
     assert "".join(row.split()) == job_id + text.replace(" ", "")
     assert max(map(cell_len, row.split("\n"))) <= max(room, len(job_id) + 4)
+
+
+@pytest.mark.parametrize(
+    ("room", "headings"), [(80, "task message id"), (50, "task message"), (30, "task")]
+)
+def test_spare_columns_go_before_a_name_is_folded(room, headings):
+    task = "shop.billing.charge_customer"
+    columns = [
+        Column(["task", task], whole=True),
+        Column(["message", "the bank is down again"], spare=True),
+        Column(["id", "0" * 24], whole=True, spare=True),
+    ]
+    heading, row = rows(columns, room)
+    assert (heading.split(), row.split()[0]) == (headings.split(), task)

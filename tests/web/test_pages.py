@@ -34,6 +34,9 @@ async def test_jobs_that_a_limit_holds_back_show_beside_the_queues(app, client):
     await app.task(name="Narrow", limit=Concurrency(1))(lambda: None).enqueue_many([()] * 4)
     assert "Held 3 by limits" in await text_of(client, "/")
     assert "Limits hold back 3 jobs" in await text_of(client, "/queues")
+    question = await text_of(client, "/queue/clear?name=default")
+    assert "those that limits hold back" in question
+    assert "Delete 1 job?" not in question
 
 
 async def test_a_busy_system_shows_on_its_pages(app, client, db):

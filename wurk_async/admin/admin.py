@@ -57,13 +57,15 @@ class Admin:
     async def stats(self) -> Stats:
         shards = await shards_of(self._client)
         # One after another, since ops that are sent together make one script.
-        totals, held = await overview.totals(shards), await overview.held(shards)
+        totals = await overview.totals(shards)
+        held = [await overview.held(shard) for shard in shards]
         queues = (await overview.queues(shards)).values()
         live = [w for w in await workers.read(shards, with_jobs=False) if w.state != "silent"]
         return Stats(
             **totals._asdict(),
             queued=sum(queue.jobs for queue in queues),
-            held=held,
+            held=sum(sum(each.jobs.values()) for each in held),
+            more_held=any(each.partial for each in held),
             latency=max((queue.latency for queue in queues), default=0.0),
             workers=len(live),
             running=sum(worker.busy for worker in live),

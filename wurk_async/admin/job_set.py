@@ -21,6 +21,8 @@ from wurk_async.store.walks import BOTTOM, Cut, Entry, SortedSet
 
 # How long a page goes on reading before it answers with what it has.
 PATIENCE = 0.06
+# What a page reads however slow the link is, so that a small set is always searched whole.
+_LEAST_ENTRIES, _LEAST_BYTES = 500, 1_000_000
 
 
 class JobSet:
@@ -52,18 +54,20 @@ class JobSet:
             low = _parse(cursor)
         total, scanned, last = await source.size(), 0, None
         jobs: list[JobInfo] = []
+        size = 0
         async for entries in source.walk(
             low, high, descending=self._descending, first_page=limit + 1
         ):
             candidates = set(map(id, wanted.candidates(entries)))
             for entry in entries:
-                enough = len(jobs) >= limit or time.monotonic() > stop_at
+                may_stop = scanned >= _LEAST_ENTRIES or size >= _LEAST_BYTES
+                enough = len(jobs) >= limit or (may_stop and time.monotonic() > stop_at)
                 # No cut parts identical entries of two shards.
                 if enough and last and last.below != entry.below:
                     return Page(jobs, str(walks.between(last, entry)), total, scanned)
                 if id(entry) in candidates and wanted.match(entry.raw):
                     jobs.append(_info(entry))
-                scanned, last = scanned + 1, entry
+                scanned, size, last = scanned + 1, size + len(entry.raw), entry
         return Page(jobs, None, total, scanned)
 
     async def search(self, **criteria: Unpack[Criteria]) -> AsyncIterator[JobInfo]:

@@ -21,7 +21,8 @@ def moment(seconds: float) -> datetime:
 class Stats:
     """`processed` counts attempts, the `failed` ones too. `latency` is the slowest queue's.
 
-    Jobs that a limit holds back are `held`, and in no queue.
+    Jobs that a limit holds back are `held`, and in no queue. With `more_held`, there are too
+    many keys of limits to count them all.
     """
 
     processed: int
@@ -35,6 +36,7 @@ class Stats:
     workers: int
     slots: int
     latency: float
+    more_held: bool = False
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,8 @@ class _Actions:
             }
             for group in failures.groups
         ]
-        self._out.table(failures, rows, "No jobs.")
+        names, details = ("task", "error", "id"), ("latest", "message", "id")
+        self._out.table(failures, rows, "No jobs.", to_copy=names, spare=details)
         if (hidden := failures.group_count - len(rows)) and not self._out.as_json:
             self._out.note(f"Smaller groups left out: {hidden:,}. Raise --limit to see them.")
 

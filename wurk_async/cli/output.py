@@ -4,10 +4,12 @@ Job text is never markup, and its control characters are shown as escapes, so a 
 the terminal.
 """
 
+import asyncio
 import contextlib
 import dataclasses
 import io
 import json
+import os
 import shutil
 import signal
 import sys
@@ -46,21 +48,34 @@ class Output:
     def note(self, line: str) -> None:
         click.echo(printable(line), err=True)
 
-    def table(self, value: object, rows: Sequence[Mapping[str, object]], empty: str = "") -> None:
-        """`value` as JSON, or else the rows under their keys."""
+    def table(
+        self,
+        value: object,
+        rows: Sequence[Mapping[str, object]],
+        empty: str = "",
+        *,
+        to_copy: Sequence[str] = ("id",),
+        spare: Sequence[str] = (),
+    ) -> None:
+        """`value` as JSON, or else the rows under their keys.
+
+        In a narrow terminal, numbers and the columns `to_copy` stay whole, and `spare` ones go.
+        """
         if self.as_json or not rows:
             return self.say(value, *filter(None, [empty]))
         from wurk_async.cli import table
 
         columns = []
         for heading, first in rows[0].items():
-            # An id is there to be copied, so other columns give way.
-            whole = heading == "id"
-            cells = [heading, *(_cell(row[heading], whole=whole) for row in rows)]
-            columns.append(table.Column(cells, right=type(first) is int, whole=whole))
+            cells = [heading, *(_cell(row[heading], whole=heading == "id") for row in rows)]
+            number = type(first) is int
+            whole = number or heading in to_copy
+            columns.append(table.Column(cells, number, whole, spare=heading in spare))
         room = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
         headings, *body = table.rows(columns, room)
-        print(headings if room is None else click.style(headings, bold=True), *body, sep="\n")
+        if room and os.environ.get("TERM") != "dumb":
+            headings = click.style(headings, bold=True)
+        print(headings, *body, sep="\n")
         sys.stdout.flush()
         return None
 
@@ -76,8 +91,19 @@ class Output:
 
     @contextlib.contextmanager
     def bulk_progress(self, label: str) -> Iterator[Callable[["BulkResult"], None]]:
-        with self.progress(label) as advance:
-            yield lambda result: advance(result.scanned, result.total)
+        done = 0
+
+        def report(result: "BulkResult") -> None:
+            nonlocal done
+            done = result.done
+            advance(result.scanned, result.total)
+
+        try:
+            with self.progress(label) as advance:
+                yield report
+        except asyncio.CancelledError:
+            self.note(f"Stopped after at least {jobs(done)}. Run it again for the rest.")
+            raise
 
     def require_terminal(self) -> None:
         if not sys.stdin.isatty():

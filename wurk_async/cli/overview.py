@@ -13,6 +13,8 @@ async def stats(call: Call, history: float | None) -> None:
     if history is None:
         totals = await call.app.admin.stats()
         shown = {name: f"{value:,}" for name, value in vars(totals).items()}
+        del shown["more_held"]
+        shown["held"] += "+" if totals.more_held else ""
         shown["latency"] = duration(totals.latency)
         return call.out.say(totals, *(f"{name:<10}{value:>14}" for name, value in shown.items()))
     points = await call.app.admin.history(history)
@@ -44,8 +46,9 @@ async def queues(call: Call) -> None:
         for queue in found
     ]
     call.out.table(found, rows, "No queues.")
-    if not call.out.as_json and (held := (await call.app.admin.stats()).held):
-        call.out.note(f"Limits hold back {jobs(held)} outside these queues; see wurk limits.")
+    if not call.out.as_json and (totals := await call.app.admin.stats()).held:
+        held = f"{'at least ' if totals.more_held else ''}{jobs(totals.held)}"
+        call.out.note(f"Limits hold back {held} outside these queues; see wurk limits.")
 
 
 @command()
@@ -97,13 +100,16 @@ async def cron(call: Call) -> None:
 
 
 @command()
-async def limits(call: Call) -> None:
-    """Show the limits that are in use or hold jobs back."""
-    found = await call.app.admin.limits()
+@click.option("--limit", "-n", default=200, show_default=True, help="How many to show.")
+async def limits(call: Call, limit: int) -> None:
+    """Show the limits that are in use or hold jobs back, the fullest first."""
+    found = await call.app.admin.limits(limit)
     rows = [
         {"limit": each.name, "used": f"{each.used}/{each.n}", "held": each.held} for each in found
     ]
     call.out.table(found, rows, "No limit is holding jobs back.")
+    if len(found) == limit and not call.out.as_json:
+        call.out.note("There may be more. Raise --limit to see them.")
 
 
 @command()

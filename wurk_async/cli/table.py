@@ -10,22 +10,37 @@ from rich.cells import cell_len, chop_cells
 _GAP = "  "
 # Room for one wide character.
 _NARROWEST = 2
+_READABLE = 12
 
 
 class Column(NamedTuple):
-    """Its first cell is its heading. One that is `whole` is never folded."""
+    """Its first cell is its heading. One that is `whole` is never folded.
+
+    One that is `spare` is left out if the others would be too narrow to read beside it.
+    """
 
     cells: Sequence[str]
     right: bool = False
     whole: bool = False
+    spare: bool = False
 
 
 def rows(columns: Sequence[Column], room: int | None) -> Iterator[str]:
     """A row is several lines where that makes it fit in `room`."""
+    columns = list(columns)
+    for index in reversed(range(len(columns))):
+        if room and columns[index].spare and _least_room(columns) > room:
+            del columns[index]
     widths = _widths(columns, room)
     for cells in zip(*(column.cells for column in columns), strict=True):
         lines = itertools.zip_longest(*map(_folded, cells, widths), fillvalue="")
         yield "\n".join(_GAP.join(map(_padded, line, columns, widths)).rstrip() for line in lines)
+
+
+def _least_room(columns: Sequence[Column]) -> int:
+    widths = zip(columns, _widths(columns, None), strict=True)
+    least = (width if column.whole else min(width, _READABLE) for column, width in widths)
+    return sum(least) + len(_GAP) * (len(columns) - 1)
 
 
 def _widths(columns: Sequence[Column], room: int | None) -> list[int]:

@@ -119,7 +119,7 @@ class SystemCollector:
 
     def describe(self) -> Iterable[Metric]:
         """Without this, registering would collect, and so connect."""
-        return [_up(0), *_totals(Stats(*[0] * 11)), *_per_queue([])]
+        return [_up(0), *_totals(Stats(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)), *_per_queue([])]
 
     def collect(self) -> Iterable[Metric]:
         try:

@@ -1,13 +1,15 @@
 """Reading totals, queues, workers, gates and batches, and pausing: `overview.lua`."""
 
 import asyncio
+import heapq
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from wurk_async.store.pipeline import Pipeline
 from wurk_async.store.script import Op
 
-GATES_COUNTED = 1000
+# A limit by key may have as many gates as jobs.
+GATES_COUNTED = 5000
 _NAMES_AT_ONCE = 100
 _PAGES_OF_PERMITS = 5
 
@@ -44,6 +46,13 @@ class Gate(NamedTuple):
     per: float
     used: int
     held: int
+
+
+class Held(NamedTuple):
+    """How many jobs each gate holds back, and whether there are gates that were not counted."""
+
+    jobs: dict[bytes, int]
+    partial: bool
 
 
 async def totals(shards: Sequence[Pipeline]) -> Totals:
@@ -89,13 +98,12 @@ async def processes(shard: Pipeline, *, with_jobs: bool) -> list[Process]:
 
 
 async def gates(home: Pipeline, count: int) -> list[Gate]:
-    """Up to `count`: those that hold jobs back, and then those of some running jobs."""
+    """Up to `count`: those that hold most jobs back, and then those of some running jobs."""
+    counts = (await held(home)).jobs
+    fullest = heapq.nlargest(count, counts, key=counts.__getitem__)
     rows = []
-    for offset in range(0, count, _NAMES_AT_ONCE):
-        page = {"offset": offset, "count": min(count - offset, _NAMES_AT_ONCE)}
-        rows += (some := await home.submit(Op("overview.gates", page)))
-        if not some:
-            break
+    for start in range(0, len(fullest), _NAMES_AT_ONCE):
+        rows += await home.submit(Op("overview.gates", {}, fullest[start : start + _NAMES_AT_ONCE]))
     permits = scan(home, "overview.passed_gates")
     for _ in range(_PAGES_OF_PERMITS):
         rows += (await anext(permits, [[]]))[0]
@@ -103,15 +111,18 @@ async def gates(home: Pipeline, count: int) -> list[Gate]:
     return list(found.values())[:count]
 
 
-async def held(shards: Sequence[Pipeline]) -> int:
-    """How many jobs limits hold back; at least so many, past `GATES_COUNTED` gates."""
-    op = Op("overview.held", {"gates": GATES_COUNTED})
-    return sum(await asyncio.gather(*(each.submit(op) for each in shards)))
+async def held(shard: Pipeline) -> Held:
+    jobs: dict[bytes, int] = {}
+    async for (flat,) in scan(shard, "overview.held"):
+        if len(jobs) >= GATES_COUNTED:
+            return Held(jobs, partial=True)
+        jobs |= zip(flat[::2], flat[1::2], strict=True)
+    return Held(jobs, partial=False)
 
 
 async def held_sets(home: Pipeline) -> AsyncIterator[str]:
     """The names of the sorted sets in which limits hold jobs back."""
-    async for (flat,) in scan(home, "overview.gate_names"):
+    async for (flat,) in scan(home, "overview.held"):
         for gate in flat[::2]:
             yield f"wurk:gate:held:{_text(gate)}"
 

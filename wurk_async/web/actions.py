@@ -28,12 +28,15 @@ async def resume(visit: Visit) -> Response:
 
 async def confirm_clear(visit: Visit) -> Response:
     name = _queue(visit)
+    depth = next((each.depth for each in await visit.admin.queues() if each.name == name), 0)
+    # Which queue a held job belongs to is known only by reading it.
+    held = (await visit.admin.stats()).held
     return await _ask(
         visit,
         "delete",
         section="queues",
-        subject=f"jobs waiting in {name}",
-        count=next((each.depth for each in await visit.admin.queues() if each.name == name), 0),
+        subject=f"jobs waiting in {name}{', and those that limits hold back' if held else ''}",
+        count=None if held else depth,
         examples=await visit.admin.peek(name, _EXAMPLES),
         action=visit.url("queue/clear", name=name),
         cancel=visit.url("queue", name=name),

@@ -97,7 +97,8 @@ async def cron(visit: Visit) -> Response:
 
 
 async def limits(visit: Visit) -> Response:
-    return await visit.page("limits", limits=await visit.admin.limits(_MOST_LISTED))
+    found = await visit.admin.limits(_MOST_LISTED)
+    return await visit.page("limits", limits=found, most=_MOST_LISTED)
 
 
 async def batches(visit: Visit) -> Response:

@@ -79,10 +79,10 @@ local function gate_row(name, n, per)
     call("ZCARD", P .. "wurk:gate:held:" .. name)}
 end
 
--- Some of the gates that hold jobs back, each as {name, n, per, used, held}.
-ops["overview.gates"] = function(p)
+-- Of the named gates, those that still hold jobs back, each as {name, n, per, used, held}.
+ops["overview.gates"] = function(_, first, last)
   local reply = {}
-  for _, name in ipairs(call("ZRANGE", P .. "wurk:gates", p.offset, p.offset + p.count - 1)) do
+  for _, name in ipairs({unpack(ARGV, first, last)}) do
     local n, per = unpack(call("HMGET", P .. "wurk:gate:spec:" .. name, "n", "per"))
     if n then reply[#reply + 1] = gate_row(name, n, per) end
   end
@@ -102,16 +102,11 @@ ops["overview.passed_gates"] = function(p)
   return {cursor, reply}
 end
 
--- A limit by key may have as many gates as jobs, so the rest count as one job each.
+-- Replies with a cursor, and some gates as name, number of held jobs.
 ops["overview.held"] = function(p)
-  local names = call("ZRANGE", P .. "wurk:gates", 0, p.gates - 1)
-  local held = call("ZCARD", P .. "wurk:gates") - #names
-  for _, name in ipairs(names) do held = held + call("ZCARD", P .. "wurk:gate:held:" .. name) end
-  return held
-end
-
-ops["overview.gate_names"] = function(p)
-  return call("ZSCAN", P .. "wurk:gates", p.cursor, "COUNT", 500)
+  local cursor, flat = unpack(call("ZSCAN", P .. "wurk:gates", p.cursor, "COUNT", 500))
+  for i = 1, #flat, 2 do flat[i + 1] = call("ZCARD", P .. "wurk:gate:held:" .. flat[i]) end
+  return {cursor, flat}
 end
 
 ops["overview.batches"] = function(p)
