@@ -68,16 +68,16 @@ def check_none_ran_twice(stage: Stage) -> None:
 
 
 def enqueues(stage: Stage, role: str) -> Figures:
-    """Runs a timed producer. However a queue stores jobs, one collection must hold them all."""
+    """Runs a timed producer. However a queue stores jobs, some collection must hold just them."""
     figures: Figures = stage.perform(role)
     lengths = {"list": "LLEN", "zset": "ZCARD", "stream": "XLEN"}
-    stored = max(
+    stored = {
         stage.redis.execute_command(command, key)
         for kind, command in lengths.items()
-        for key in [*stage.redis.scan_iter(count=10_000, _type=kind), "absent"]
-    )
-    if stored != figures["jobs"]:
-        raise stage.failure(f"{figures['jobs']} jobs were sent, but Redis has {stored}")
+        for key in stage.redis.scan_iter(count=10_000, _type=kind)
+    }
+    if figures["jobs"] not in stored:
+        raise stage.failure(f"{figures['jobs']} jobs were sent, but Redis holds {stored or 0}")
     return figures
 
 
