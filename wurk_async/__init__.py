@@ -54,6 +54,9 @@ else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
+    def __dir__() -> list[str]:
+        return [*globals(), *_MODULES]
+
 
 Registry.automatic["sentry_sdk"] = sentry_once_initialised
 

@@ -8,6 +8,9 @@ import pytest
 from tests.support.jobs import HookLog, claimed, leftovers, queued
 from tests.support.waiting import until
 from wurk_async import PoisonPillError, Wurk, current_job
+from wurk_async.store.channel import Channel
+from wurk_async.worker import outbox, station
+from wurk_async.worker import worker as worker_module
 from wurk_async.worker.scheduler import Scheduler
 
 
@@ -23,6 +26,31 @@ async def test_running_jobs_finish_and_no_more_are_claimed(app, db):
         await until(lambda: len(log.started) == 2)
     assert (len(log.succeeded), len(queued(db))) == (2, 3)
     assert db.keys("*worker*") == db.keys("processes") == []
+
+
+async def test_finished_jobs_are_all_settled_however_long_that_takes(app, db, monkeypatch):
+    release, running, apply = asyncio.Event(), set(), Channel.apply
+
+    @app.task(keep_result=True)
+    async def job(n):
+        running.add(n)
+        await release.wait()
+        running.remove(n)
+
+    async def from_afar(*args):
+        await asyncio.sleep(0.02)
+        return await apply(*args)
+
+    await job.enqueue_many((n,) for n in range(100))
+    async with app.worker(concurrency=100, grace=0):
+        await until(lambda: len(running) == 100)
+        monkeypatch.setattr(Channel, "apply", from_afar)
+        monkeypatch.setattr(outbox, "_MAX_OPS", 1)
+        monkeypatch.setattr(worker_module, "_TIDY_UP", 0)
+        monkeypatch.setattr(station, "_FLUSH_PATIENCE", 1)
+        release.set()
+        await until(lambda: not running)
+    assert (queued(db), claimed(db), db.get("stat:processed")) == ([], [], b"100")
 
 
 async def test_a_job_that_outlasts_the_grace_goes_to_the_front_with_no_hook(app, db):

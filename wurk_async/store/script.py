@@ -7,13 +7,12 @@ defined while it runs.
 
 import functools
 import hashlib
+import pkgutil
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-_LUA = Path(__file__).with_name("lua")
 _NEEDS = re.compile(r"\A-- needs: (.*)")
 
 # Lua's `unpack` fails at 8,000 values; this also keeps a script to a few milliseconds.
@@ -66,4 +65,4 @@ def _include(file: str, files: dict[str, str]) -> None:
 
 @functools.cache
 def _source(file: str) -> str:
-    return (_LUA / f"{file}.lua").read_text("utf-8")
+    return cast(bytes, pkgutil.get_data("wurk_async.store", f"lua/{file}.lua")).decode()

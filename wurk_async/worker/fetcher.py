@@ -64,6 +64,7 @@ class Fetcher:
         self._wakeup: asyncio.Future[None] | None = None
         self._answered: asyncio.Event | None = None
         self._in_flight = False
+        self.exchanges = 0
         # The exchange that is in flight has met a fault.
         self.stalled = False
         self._watchers: TaskGroup
@@ -132,6 +133,7 @@ class Fetcher:
         self._in_flight = True
         replies = await self._channel.apply([op for op, _ in steps])
         self._in_flight = self.stalled = False
+        self.exchanges += 1
         for (_, handle), reply in zip(steps, replies, strict=True):
             handle(reply)
         if self._arrivals:

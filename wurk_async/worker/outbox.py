@@ -15,9 +15,10 @@ logger = logging.getLogger("wurk_async")
 
 Step: TypeAlias = tuple[Op, Callable[[Any], None]]
 
-# Each of these holds Redis for about a millisecond. A list costs as much as two of its payloads.
-_MAX_OPS = 50
-_MAX_ACKS, _LIST_COSTS = 160, 2
+# Each holds Redis for two or three milliseconds. Less would slow a worker whose Redis is far away.
+_MAX_OPS = 128
+_MAX_ACKS = 256
+_LIST_COSTS = 2
 _RESEND_AFTER = 1.0
 
 

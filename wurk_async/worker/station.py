@@ -32,6 +32,7 @@ from wurk_async.worker.vitals import Vitals
 
 _DUTY_PATIENCE = 5.0
 _CANCELS_GATHER = 0.02
+_FLUSH_PATIENCE = 4.0
 
 
 class Station:
@@ -106,6 +107,16 @@ class Station:
                         for queue in list(self.fetcher.watched):
                             await queue.doorbell.interrupt(link)
                         await asyncio.sleep(0.002)
+
+    async def flush(self) -> None:
+        """Waits for the last settles, however many there are, for as long as Redis answers."""
+        fetcher = self.fetcher
+        with anyio.move_on_after(_FLUSH_PATIENCE) as patience:
+            while fetcher.busy or fetcher.watched:
+                answered = fetcher.exchanges
+                await asyncio.sleep(0.005)
+                if fetcher.exchanges > answered:
+                    patience.deadline = anyio.current_time() + _FLUSH_PATIENCE
 
     async def leave(self, code_still_runs: Callable[[], bool], cut_short: bool) -> None:
         await self.pipeline.close(flush=False)

@@ -39,9 +39,8 @@ from wurk_async.worker.watchdog import Watchdog
 
 logger = logging.getLogger("wurk_async")
 
-# After `grace`: for interrupted jobs to tidy up, and for the last settles to reach Redis.
+# After `grace`, for interrupted jobs to tidy up.
 _TIDY_UP = 3.0
-_FLUSH = 4.0
 _LOOK_EVERY = 0.005
 
 
@@ -276,8 +275,7 @@ class Worker:
             logger.warning("handing back %d job(s) that did not finish", len(self.crew.active))
             self.crew.interrupt()
             await _until(lambda: self.crew.can_do_no_more, _TIDY_UP)
-        fetchers = [station.fetcher for station in self.stations]
-        await _until(lambda: not any(each.busy or each.watched for each in fetchers), _FLUSH)
+        await asyncio.gather(*(station.flush() for station in self.stations))
 
 
 async def _until(condition: Callable[[], bool], seconds: float) -> None:
