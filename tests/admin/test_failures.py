@@ -64,10 +64,18 @@ async def test_a_partial_answer_says_so_and_the_next_goes_on(app, db, bury, smal
     bury(50, "Old")
     bury(50, "New")
     looks = [await app.admin.dead.failures(within=0) for _ in range(6)]
-    assert [(look.covered, look.total) for look in looks[:2]] == [(20, 100), (40, 100)]
-    assert counts(looks[0]) == {("New", "OSError"): 20}
-    assert [look.complete for look in looks] == [False] * 4 + [True] * 2
+    assert [(look.covered, look.total) for look in looks[:2]] == [(40, 100), (80, 100)]
+    assert counts(looks[0]) == {("New", "OSError"): 40}
+    assert [look.complete for look in looks] == [False] * 2 + [True] * 4
     assert leftovers(db) == []
+
+
+async def test_hurried_looks_finish_the_count_while_jobs_keep_dying(app, bury, small_stretches):
+    bury(100)
+    for _ in range(8):
+        bury(3)
+        failures = await app.admin.dead.failures(within=0)
+    assert (failures.complete, failures.groups[0].count) == (True, 124)
 
 
 async def test_a_swap_that_no_stamp_shows_is_found_in_time(app, db, bury, small_stretches):

@@ -29,7 +29,7 @@ async def summarise(
                 progress(*coverage())
             # Time is left for one more step, and for about as long again to save and answer.
             now = time.monotonic()
-            if now + 2 * (now - began) > stop_at:
+            if tally.has_advanced and now + 2 * (now - began) > stop_at:
                 break
             began = now
         await tally.save()

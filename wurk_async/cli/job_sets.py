@@ -41,7 +41,8 @@ class _Actions:
                 if cursor is None or len(found) >= limit:
                     break
         page = dataclasses.replace(page, jobs=[*found], scanned=scanned)
-        self._out.table(page, [_row(job) for job in found], "No jobs.")
+        rows = [_row(job) for job in found]
+        self._out.table(page, rows, "No jobs.", to_copy=("id", "task"), spare=("when",))
         if cursor and not self._out.as_json:
             self._out.note(f"The set holds {jobs(page.total)}. For more: --cursor={cursor}")
 

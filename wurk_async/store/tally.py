@@ -63,6 +63,7 @@ class Tally:
         self._stretches = [_Stretch(BOTTOM)]
         self._numbers: dict[_Group, int] = {}
         self._audited_at = 0.0
+        self._counted = self._bytes_counted = 0
         self._changed = False
 
     @property
@@ -72,6 +73,11 @@ class Tally:
     @property
     def covered(self) -> int:
         return sum(each.size for each in self._stretches if each.columns is not None)
+
+    @property
+    def has_advanced(self) -> bool:
+        """Whether this look has counted more than the top, which each new failure makes stale."""
+        return self._counted >= 2 * STRETCH or self._bytes_counted > 2 * _STRETCH_BYTES
 
     @property
     def counts(self) -> list[Count]:
@@ -147,6 +153,8 @@ class Tally:
         whole = self._stretches[index]
         rest = [_Stretch(whole.floor, max(whole.size - part.size, 1))]
         self._stretches[index : index + 1] = [part, *(rest if floor != whole.floor else ())]
+        self._counted += counter.size
+        self._bytes_counted += counter.bytes
         self._changed = True
 
     def _number(self, group: _Group) -> int:
@@ -176,11 +184,11 @@ class _Counter:
         self.size = 0
         # The rest of each one's `Count`.
         self.groups: dict[_Group, list[Any]] = {}
-        self._bytes = 0
+        self.bytes = 0
 
     @property
     def full(self) -> bool:
-        return self.size >= STRETCH or self._bytes > _STRETCH_BYTES
+        return self.size >= STRETCH or self.bytes > _STRETCH_BYTES
 
     def add(self, entries: list[Entry]) -> None:
         places: dict[_Group, list[int]] = defaultdict(list)
@@ -194,7 +202,7 @@ class _Counter:
             count[0] += len(its)
             count[1] = _finite(entries[its[-1]].score)
         self.size += len(entries)
-        self._bytes += sum(map(len, raws))
+        self.bytes += sum(map(len, raws))
         self.last = entries[-1]
 
 
