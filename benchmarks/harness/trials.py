@@ -48,7 +48,6 @@ def drain(stage: Stage, cap: float = math.inf) -> Figures:
         "worker_cpu_us": worker_cpu / done * attempts * 1e6,
         "memory_mb": stage.memory_mb(worker),
         "start_ms": (stamps[0] - launched) * 1000,
-        "longest_command_ms": stage.longest_command_ms(),
     }
     check_none_ran_twice(stage)
     return figures

@@ -94,4 +94,11 @@ def _notes(results: Results) -> Iterator[str]:
             elif entry.error:
                 yield f"{who} **failed**: {entry.error.splitlines()[0]}."
             elif any(run.get("unfinished") for run in entry.runs):
-                yield f"{who} reached the time cap, and is timed on the jobs it finished."
+                done, left, start = (
+                    median(run[figure] for run in entry.runs)
+                    for figure in ("jobs", "unfinished", "start_ms")
+                )
+                yield (
+                    f"{who} reached the time cap, and is timed on {done:,.0f} of "
+                    f"{done + left:,.0f} jobs. Its first came after {start:,.0f} ms."
+                )

@@ -11,7 +11,7 @@ from benchmarks.harness.roster import WURK
 from benchmarks.harness.stage import Stage
 from benchmarks.inside.plan import Plan
 from benchmarks.solo import Finding
-from benchmarks.solo._shared import LONGEST_SCRIPT_MS, start_command_line_worker
+from benchmarks.solo._shared import script_times, start_command_line_worker
 from wurk_async import Wurk
 from wurk_async.admin import Admin
 from wurk_async.model import payload
@@ -46,9 +46,9 @@ def measure(scale: float) -> Iterator[Finding]:
         start_worker(stage)
         yield from _collect(stage, _calls)
         yield from _commands(stage)
+        stage.give_redis_a_core()
         yield from _collect(stage, _whole_set)
-        yield Finding("admin: longest script", stage.longest_command_ms(), "ms", LONGEST_SCRIPT_MS)
-        yield Finding("admin: 99 in 100 scripts take at most", _usual_script_ms(stage), "ms")
+        yield from script_times(stage, "admin")
 
 
 def start_worker(stage: Stage) -> None:
@@ -170,10 +170,3 @@ def _python_ms(stage: Stage, *arguments: str) -> float:
     if failed and "doctor" not in arguments:
         raise stage.failure(f"python {' '.join(arguments)} failed")
     return (time.perf_counter() - began) * 1000
-
-
-def _usual_script_ms(stage: Stage) -> float:
-    """SLOWLOG holds only those of a millisecond or more."""
-    scripts = stage.redis.info("commandstats")["cmdstat_evalsha"]["calls"]
-    slow = sorted(entry["duration"] / 1000 for entry in stage.redis.slowlog_get(-1))
-    return max(slow[: max(len(slow) - scripts // 100, 0)], default=1)
