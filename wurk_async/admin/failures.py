@@ -17,7 +17,7 @@ async def summarise(
     source: SortedSet, limit: int, stop_at: float, progress: Callable[[int, int], object] | None
 ) -> Failures:
     tallies = [Tally(shard, source.name) for shard in source.shards]
-    await asyncio.gather(*(tally.load(audit=True) for tally in tallies))
+    await asyncio.gather(*(tally.load() for tally in tallies))
 
     def coverage() -> tuple[int, int]:
         return sum(each.covered for each in tallies), sum(each.total for each in tallies)

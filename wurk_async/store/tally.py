@@ -21,7 +21,7 @@ from wurk_async.store.script import Op
 from wurk_async.store.walks import BOTTOM, Cut, Entry, SortedSet
 
 STRETCH = 3000
-AUDIT_EVERY = 2.0
+AUDIT_EVERY = 30.0
 PART_BYTES = 256 * 1024
 _STRETCH_BYTES = 8_000_000
 _READINGS = 3
@@ -98,10 +98,10 @@ class Tally:
             if number in jobs
         ]
 
-    async def load(self, *, audit: bool) -> None:
+    async def load(self) -> None:
         """A stamp misses an entry swapped for another.
 
-        So with `audit` the stalest stretch is redone, unless someone has just done that.
+        So the stalest stretch is redone, unless someone has lately done that.
         """
         if saved := await _fetch(self._shard, self._name):
             self._decode(saved)
@@ -111,7 +111,7 @@ class Tally:
             each if (each.size, each.stamp) == found else _Stretch(each.floor, found[0])
             for each, found in zip(self._stretches, stamps, strict=True)
         ]
-        due = audit and abs(time.time() - self._audited_at) >= AUDIT_EVERY
+        due = abs(time.time() - self._audited_at) >= AUDIT_EVERY
         if due and all(each.columns is not None for each in stretches):
             stalest = min(range(len(stretches)), key=lambda index: stretches[index].counted_at)
             stretches[stalest] = stretches[stalest]._replace(columns=None)

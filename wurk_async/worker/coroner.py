@@ -29,7 +29,7 @@ class Coroner(Duty):
         from wurk_async.store.walks import DEAD
 
         tally, stop_at = Tally(self._pipeline, DEAD), time.monotonic() + _SHIFT
-        await tally.load(audit=False)
+        await tally.load()
         async for _ in tally.steps():
             if time.monotonic() > stop_at:
                 break
