@@ -7,11 +7,14 @@ defined while it runs.
 
 import functools
 import hashlib
-import pkgutil
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
+
+if TYPE_CHECKING:
+    from importlib.abc import ResourceLoader
 
 _NEEDS = re.compile(r"\A-- needs: (.*)")
 
@@ -65,4 +68,6 @@ def _include(file: str, files: dict[str, str]) -> None:
 
 @functools.cache
 def _source(file: str) -> str:
-    return cast(bytes, pkgutil.get_data("wurk_async.store", f"lua/{file}.lua")).decode()
+    path = os.path.join(os.path.dirname(__file__), "lua", f"{file}.lua")
+    # The loader also reads from a zip, and unlike `importlib.resources` it is in memory already.
+    return cast("ResourceLoader", __spec__.loader).get_data(path).decode()
