@@ -19,9 +19,9 @@ async def clear(client: Client, name: str, progress: OnProgress | None) -> BulkR
     async with Mover(client, total, progress) as mover:
         # Held jobs go first, since they are on their way into the queue.
         for number, shard in enumerate(shards):
-            async for held in overview.held_sets(shard):
+            async for held, size in overview.held_sets(shard):
                 source = walks.SortedSet(held, [shard], number)
-                mover.total += await source.size()
+                mover.total += size
                 await mover.sweep(held, source.walk(), Filter(queue=name), manual.delete)
             await mover.clear(number, name, await depth_on(shard))
         return mover.result

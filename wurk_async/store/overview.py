@@ -101,9 +101,7 @@ async def gates(home: Pipeline, count: int) -> list[Gate]:
     """Up to `count`: those that hold most jobs back, and then those of some running jobs."""
     counts = (await held(home)).jobs
     fullest = heapq.nlargest(count, counts, key=counts.__getitem__)
-    rows = []
-    for start in range(0, len(fullest), _NAMES_AT_ONCE):
-        rows += await home.submit(Op("overview.gates", {}, fullest[start : start + _NAMES_AT_ONCE]))
+    rows = [row for _, row in await _about(home, Op("overview.gates", {}), fullest) if row]
     permits = scan(home, "overview.passed_gates")
     for _ in range(_PAGES_OF_PERMITS):
         rows += (await anext(permits, [[]]))[0]
@@ -120,11 +118,11 @@ async def held(shard: Pipeline) -> Held:
     return Held(jobs, partial=False)
 
 
-async def held_sets(home: Pipeline) -> AsyncIterator[str]:
-    """The names of the sorted sets in which limits hold jobs back."""
+async def held_sets(home: Pipeline) -> AsyncIterator[tuple[str, int]]:
+    """The name and size of each sorted set in which a limit holds jobs back."""
     async for (flat,) in scan(home, "overview.held"):
-        for gate in flat[::2]:
-            yield f"wurk:gate:held:{_text(gate)}"
+        for gate, size in zip(flat[::2], flat[1::2], strict=True):
+            yield f"wurk:gate:held:{_text(gate)}", size
 
 
 async def batch_ids(home: Pipeline, offset: int, count: int) -> list[str]:

@@ -79,12 +79,12 @@ local function gate_row(name, n, per)
     call("ZCARD", P .. "wurk:gate:held:" .. name)}
 end
 
--- Of the named gates, those that still hold jobs back, each as {name, n, per, used, held}.
+-- For each named gate: {name, n, per, used, held}, or nothing if it no longer holds jobs back.
 ops["overview.gates"] = function(_, first, last)
   local reply = {}
   for _, name in ipairs({unpack(ARGV, first, last)}) do
     local n, per = unpack(call("HMGET", P .. "wurk:gate:spec:" .. name, "n", "per"))
-    if n then reply[#reply + 1] = gate_row(name, n, per) end
+    reply[#reply + 1] = n and gate_row(name, n, per)
   end
   return reply
 end
